@@ -36,7 +36,7 @@ func (m *Masker) appendValue(out []byte, in *jsontext.Decoder, name string) []by
 	switch raw.Kind() {
 	case '"':
 		text := unquote(raw)
-		if (isSecretName(name) || isHeaderName(name)) && !isPlain(text) && !isReference(text) {
+		if (isSecretName(name) || isHeaderName(name) || name == "pass") && !isPlain(text) && !isReference(text) {
 			text = Mask
 		}
 		return appendString(out, m.Text(text))

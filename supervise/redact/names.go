@@ -10,67 +10,72 @@ const longestName = 128
 
 // isSecretName reports whether a variable, field or flag of this name holds a secret.
 func isSecretName(name string) bool {
-	if len(name) > longestName {
+	if len(name) > longestName || isSwitch(name) {
 		return false
 	}
-	words := splitName(name)
-	if len(words) == 0 {
-		return false
-	}
-	last, before := words[len(words)-1], ""
-	if len(words) > 1 {
-		before = words[len(words)-2]
-	}
-	variable := name == strings.ToUpper(name)
-	switch {
-	case words[0] == "no" || words[0] == "ask": // --no-password takes no value
-		return false
-	case last == "key" && variable:
-		return !slices.Contains(openKeyKinds, before)
-	case last == "key":
-		return slices.Contains(keyKinds, before)
-	case last == "pass" || last == "pw" || last == "pat": // PASS alone is a test's result
-		return before != "" || name[0] == '-'
-	case last == "pwd" || last == "auth" || hasSecretEnding(last):
+	rest, last := cutWord(name)
+	if equalFold(last, "pwd") || equalFold(last, "auth") {
 		return true
 	}
-	// As in SECRET_KEY_BASE and API_TOKEN_PROD.
-	return variable && !slices.Contains(aboutSecret, last) && slices.ContainsFunc(words, hasSecretEnding)
+	for rest != "" && containsFold(holders, last) { // as in SecretString and secret_key_base
+		rest, last = cutWord(rest)
+	}
+	_, before := cutWord(rest)
+	variable := isCapitals(name)
+	var secret bool
+	switch {
+	case equalFold(last, "key") && variable:
+		secret = !containsFold(openKeyKinds, before)
+	case equalFold(last, "key"):
+		secret = containsFold(keyKinds, before)
+	case equalFold(last, "pass") || equalFold(last, "pw") || equalFold(last, "pat"): // PASS alone is a test's result
+		secret = before != "" || name[0] == '-'
+	case hasSecretEnding(last):
+		secret = true
+	case variable: // as in API_TOKEN_PROD
+		for rest, word := cutWord(rest); word != "" && !secret; rest, word = cutWord(rest) {
+			secret = hasSecretEnding(word) && !containsFold(aboutSecret, last)
+		}
+	}
+	return secret
 }
 
 func hasSecretEnding(word string) bool {
-	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
+	return slices.ContainsFunc(secretEndings, func(ending string) bool { return hasSuffixFold(word, ending) })
 }
 
-// splitName returns the words of a snake_case, kebab-case or camelCase name in lower case.
-func splitName(name string) []string {
-	words, start := make([]string, 0, 8), 0
-	lower := strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
-	if len(lower) != len(name) { // not UTF-8
-		return nil
+// cutWord splits the last word off a snake_case, kebab-case or camelCase name.
+func cutWord(name string) (rest, word string) {
+	end := len(name)
+	for end > 0 && !isLetter(name[end-1]) {
+		end--
 	}
-	for i := 0; i <= len(name); i++ {
-		apart := i == len(name) || !isLetter(name[i])
-		if apart || i > 0 && isUpper(name[i]) && isLower(name[i-1]) {
-			if i > start {
-				words = append(words, lower[start:i])
-			}
-			if start = i; apart {
-				start++
-			}
+	start := max(end-1, 0)
+	for start > 0 && isLetter(name[start-1]) && (isLower(name[start]) || isUpper(name[start-1])) {
+		start--
+	}
+	return name[:start], name[start:end]
+}
+
+// isSwitch reports whether a name is a flag that takes no value, such as --no-password.
+func isSwitch(name string) bool {
+	flag, ok := strings.CutPrefix(name, "--")
+	first, _, _ := strings.Cut(flag, "-")
+	return ok && slices.Contains(switches, first)
+}
+
+func isCapitals(name string) bool {
+	for i := range len(name) {
+		if isLower(name[i]) {
+			return false
 		}
 	}
-	return words
+	return true
 }
 
 // isHeaderName reports whether a header of this name has a secret that may contain spaces.
 func isHeaderName(name string) bool {
-	return hasSuffixFold(name, "authorization") || strings.EqualFold(name, "cookie") || strings.EqualFold(name, "set-cookie")
+	return hasSuffixFold(name, "authorization") || equalFold(name, "cookie") || equalFold(name, "set-cookie")
 }
 
 // isPlain reports whether a value is no secret whatever its name: nothing, a keyword or a path.
@@ -89,7 +94,9 @@ func isPlain(value string) bool {
 
 // isPlaceholder reports whether a value is like the passwords of tests and local databases.
 func isPlaceholder(value string) bool {
-	return len(value) < 8 || !strings.ContainsAny(value, "0123456789") || strings.Trim(value, "0123456789") == "" || looksMadeUp(value)
+	const digits = "0123456789"
+	return len(value) < 8 || !strings.ContainsAny(value, digits) || strings.Trim(value, digits) == "" || looksMadeUp(value) ||
+		containsFold(stockPasswords, strings.TrimRight(value, digits+"!@#_-"))
 }
 
 func looksMadeUp(value string) bool {
@@ -110,11 +117,16 @@ func longestRun(s string) int {
 }
 
 func containsFold(list []string, word string) bool {
-	return slices.ContainsFunc(list, func(entry string) bool { return len(entry) == len(word) && strings.EqualFold(entry, word) })
+	return slices.ContainsFunc(list, func(entry string) bool { return equalFold(word, entry) })
 }
 
 func hasSuffixFold(s, suffix string) bool {
-	return len(s) >= len(suffix) && strings.EqualFold(s[len(s)-len(suffix):], suffix)
+	return len(s) >= len(suffix) && equalFold(s[len(s)-len(suffix):], suffix)
+}
+
+// equalFold is [strings.EqualFold] for a word of ours, and quick to say no.
+func equalFold(s, word string) bool {
+	return len(s) == len(word) && s[0]|0x20 == word[0]|0x20 && strings.EqualFold(s, word)
 }
 
 func isUpper(c byte) bool  { return c-'A' < 26 }

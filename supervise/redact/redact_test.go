@@ -47,6 +47,14 @@ var cases = []string{
 	"HOME=/x\nDB_PASSWORD=«a<b|c»\nA=1", "TOKEN=«abc»; ls", "app '--token=«two words»' x", "PASS=«abc» app", "PASS=0 FAIL=1", "app --pass «abc» -v",
 	"keytool -storepass «abc» -list", "openssl rsa -passin «pass:abc»", "curl --oauth2-bearer «abc» url", "npm config set //registry/:_authToken «abc»",
 
+	"<password>«a b»</password>", "CREATE USER me WITH PASSWORD '«pw»';", "create user me identified by '«pw»'", `eval 'psql -c "ALTER ROLE me PASSWORD '"'"'«pw»'"'"'"'`,
+	"me:«p@ss»@tcp(db:3306)/x", `os.Setenv("API_KEY", "«abc»")`, "define('DB_PASSWORD', '«abc»');", "ENV API_TOKEN «abc»", "gh secret set API_KEY --body «abc» -R x",
+	"user=me&pass=«abc»&x=1", `{"user":"me","pass":"«abc»"}`, "secret_key_base: «abc»", "client-key-data: «" + random + "»", `"SecretString": "«abc»"`,
+	"curl --cookie '«session=abc»' url", "ssh-keygen -N «pw» -f key", "ldapsearch -w «pw»", "ASK_API_KEY=«abc»", "auth: «dXNlcjpwdw==»",
+
+	"git commit -m 'auth: fix the redirect'", "cmake -DUSE_AUTH=1", "app --skip-auth file", "usage: login <token> [flags]", "pass=3 fail=0", "pass: 3", "AUTH_BASE=https://login.example",
+	`["API_KEY", "DB_PASSWORD"]`, `"%s:%s@tcp(db)/x"`, "grep 'password ' file", "SECRET_MANAGER_REGION=us-east-1", "ssh-keygen -N '' -f key",
+
 	"echo «correct-horse-battery-staple»!", "/tmp/«correct-horse-battery-staple»/x", "«correct-horse-bat»… [cut]", "«Sw0rdfish» and «x9!kq2»",
 
 	"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08", "123e4567-e89b-12d3-a456-426614174000", "sha512-" + random + "==",
@@ -101,7 +109,7 @@ func TestArgs(t *testing.T) {
 func TestExposes(t *testing.T) {
 	for line, want := range map[string]bool{
 		"curl -H Authorization:Bearer" + random: true, "app correct-horse-battery-staple": true, "app --password Tr0ub4dor3": true,
-		"app --password postgres": false, "app --token test-token-123": false, "app postgres://postgres:postgres@localhost/db": false,
+		"app --password postgres": false, `curl -d {"password":"Password123!"}`: false, "app --token test-token-123": false, "app postgres://postgres:postgres@localhost/db": false,
 	} {
 		if got := New(session).Exposes(strings.Fields(line)); got != want {
 			t.Errorf("%s: %t", line, got)
@@ -187,6 +195,16 @@ func BenchmarkPath(b *testing.B) {
 	m := New(session)
 	for b.Loop() {
 		m.Text("/home/me/project/node_modules/typescript/lib/lib.es2020.symbol.d.ts")
+	}
+}
+
+func BenchmarkCompilerArguments(b *testing.B) {
+	m := New(session)
+	argv := strings.Fields("compile -o /tmp/go-build1/b007/_pkg_.a -trimpath /tmp/go-build1/b007=> -p runtime -lang=go1.26 -std -complete " +
+		"-buildid Yk3pQ0vB7nXz1LmA9sTd/Yk3pQ0vB7nXz1LmA9sTd -goversion go1.26 -c=2 -nolocalimports -importcfg /tmp/go-build1/b007/importcfg -pack" +
+		strings.Repeat(" /usr/local/go/src/runtime/signal_unix.go", 40))
+	for b.Loop() {
+		m.Args(argv)
 	}
 }
 

@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"sort"
+	"strings"
+)
 
 const (
 	// argumentEnd joins arguments, none of which can contain it. No secret reaches across it.
@@ -8,6 +11,8 @@ const (
 	// lookahead is how much of a value is read to judge it. Reading all of each value that turns
 	// out plain would take quadratic time.
 	lookahead = 256
+	// shortestToken is the length of the shortest format.
+	shortestToken = 15
 
 	lineEnds  = argumentEnd + "\r\n"
 	wordEnds  = lineEnds + " \t\"'`"
@@ -20,7 +25,7 @@ type scanner struct {
 	spans []span
 	done  int          // the end of the last span
 	flag  passwordFlag // of the present command
-	set   bool         // the word before was "set", as in: aws configure set NAME VALUE
+	set   bool         // the word before was "set" or the like, as in: aws configure set NAME VALUE
 	netrc bool         // "machine" has come, as in a .netrc file
 }
 
@@ -34,12 +39,16 @@ func scan(text string) []span {
 			for i < len(text) && isWord(text[i]) {
 				i++
 			}
-			s.word(start, i)
+			if i-start >= shortestToken || s.at(i) != '/' || s.flag.joined || s.set { // else a plain part of a path
+				s.word(start, i)
+			}
 			continue
 		case c == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0:
 			i++ // the letter of an escape is no part of the next word
 		case c == '%' && i+2 < len(text) && (text[i+1] == '2' || text[i+1] == '3'):
 			i += 2 // nor are the digits of an encoded separator
+		case c == '@' && strings.HasPrefix(text[i:], "@tcp("):
+			s.dataSource(i)
 		case c == '\x1b':
 			i = s.skip(i+1, "[0123456789;") // nor is the end of a colour code
 		case c == '\n' && s.at(i-1) != '\\' || c == ';' || c == '|' || c == '&' && s.at(i+1) == '&':
@@ -52,7 +61,7 @@ func scan(text string) []span {
 
 func (s *scanner) word(start, end int) {
 	word, afterSet := s.text[start:end], s.set
-	s.set = word == "set"
+	s.set = word == "set" || word == "setenv" || word == "ENV"
 	if s.token(start, end) {
 		return
 	}
@@ -65,6 +74,10 @@ func (s *scanner) word(start, end int) {
 	case next == ':' && strings.HasPrefix(s.text[end:], "://"):
 		s.url(end + len("://"))
 	case next == '/' || next == '.': // most words of a path
+	case next == '>' && s.at(start-1) == '<' && isSecretName(word):
+		if value := s.from(end + 1); strings.HasPrefix(value[indexAny(value, lineEnds+"<"):], "</") {
+			s.value(end+1, lineEnds+"<")
+		}
 	case word == "-----BEGIN":
 		s.privateKey(end)
 	case s.assignment(start, end):
@@ -76,15 +89,16 @@ func (s *scanner) word(start, end int) {
 // token masks a token of a known format that starts the word or a part of it.
 func (s *scanner) token(start, end int) bool {
 	for at := start; at < end; at++ {
-		// No format is shorter than this, though some have a dot after their first letters.
-		if end-at < 15 && (s.at(end) != '.' || end-at > 4) {
+		// Some formats have a dot after their first letters.
+		if end-at < shortestToken && (s.at(end) != '.' || end-at > 4 || len(s.text)-at < shortestToken) {
 			return false
 		}
 		if at > start && isAlnum(s.text[at-1]) {
 			continue
 		}
-		for i := range formats {
-			if f := &formats[i]; f.prefix[0] == s.text[at] && strings.HasPrefix(s.text[at:], f.prefix) && s.tokenOf(f, at) {
+		first := s.text[at]
+		for i := sort.Search(len(formats), func(i int) bool { return formats[i].prefix[0] >= first }); i < len(formats) && formats[i].prefix[0] == first; i++ {
+			if f := &formats[i]; strings.HasPrefix(s.text[at:], f.prefix) && s.tokenOf(f, at) {
 				return true
 			}
 		}
@@ -152,14 +166,31 @@ func (s *scanner) url(start int) {
 	}
 }
 
+// dataSource masks the password in user:password@tcp(host), which ends at end.
+func (s *scanner) dataSource(end int) {
+	login := s.text[max(s.done, end-lookahead):end]
+	login = login[strings.LastIndexAny(login, wordEnds)+1:]
+	if _, password, _ := strings.Cut(login, ":"); password != "" && password != Mask && password != "%s" && !isReference(password) {
+		s.add(end-len(password), end, !isPlaceholder(password))
+	}
+}
+
 // assignment masks the value in NAME=value, NAME: value and "NAME": "value". It reports whether the
 // word is followed by such a sign.
 func (s *scanner) assignment(start, end int) bool {
+	if s.at(end) == 0 {
+		return false
+	}
 	sign := s.skip(s.skip(end, `\"']`), " \t")
+	name, before := s.text[start:end], s.at(start-1)
+	if s.at(sign) == ',' && isQuote(before) && s.at(start-2) == '(' && isCapitals(name) && isSecretName(name) { // setenv("NAME", "value")
+		if at := s.skip(sign+1, " "); isQuote(s.at(at)) {
+			s.value(at, valueEnds)
+		}
+	}
 	if s.at(sign) != '=' && s.at(sign) != ':' {
 		return false
 	}
-	name, before := s.text[start:end], s.at(start-1)
 	at := s.skip(sign+1, "=>")
 	if s.at(sign) == ':' || sign > end {
 		at = s.skip(at, " \t")
@@ -175,7 +206,9 @@ func (s *scanner) assignment(start, end int) bool {
 		s.userPassword(at)
 		return true
 	case inQuery && (name == "key" || name == "sig" || hasSuffixFold(name, "signature")):
-	case name == "PASS" && s.at(end) == '=' && s.at(at)-'0' >= 10: // no count of tests
+	case equalFold(name, "pass") && (s.at(end) == '=' && s.at(at)-'0' >= 10 || name == "pass" && isQuote(s.at(at))): // no count of tests
+	case name == "auth" && s.at(end) == ':' && s.isProse(at): // as in a commit's subject
+		return true
 	case !isSecretName(name):
 		return true
 	case strings.HasPrefix(name, "--") && before == 0 && start > 0:
@@ -195,6 +228,14 @@ func (s *scanner) assignment(start, end int) bool {
 	return true
 }
 
+// isProse reports whether a plain word and a space come next.
+func (s *scanner) isProse(at int) bool {
+	for isLetter(s.at(at)) {
+		at++
+	}
+	return s.at(at) == ' ' && isWord(s.at(at+1))
+}
+
 // argument masks what follows word and a space, if word announces a secret.
 func (s *scanner) argument(word string, at int, afterSet bool) {
 	ends := valueEnds
@@ -210,6 +251,14 @@ func (s *scanner) argument(word string, at int, afterSet bool) {
 	case (word[0] == '-' || afterSet || strings.HasPrefix(word, "_auth")) && len(word) > 4 && isSecretName(word):
 		if s.at(at) != '-' {
 			s.value(at, ends)
+		} else if afterSet && strings.HasPrefix(s.from(at), "--body") { // gh secret set NAME --body VALUE
+			s.value(s.skip(at+len("--body"), "= "+argumentEnd), valueEnds)
+		}
+	case word == "--cookie":
+		s.value(at, ends)
+	case (equalFold(word, "password") || hasSuffixFold(s.text[:at], "identified by ")) && s.at(s.skip(at, `\"`)) == '\'' && s.at(at-1) != 0: // SQL
+		if rest := strings.TrimLeft(s.from(at), `\"'`); indexAny(rest, wordEnds) > 0 {
+			s.value(at, valueEnds)
 		}
 	case word == "Bearer":
 		if value := s.from(at); indexAny(value, valueEnds) >= 16 {

@@ -8,6 +8,7 @@ type format struct {
 	dotted bool // it goes on past dots
 }
 
+// formats are sorted by prefix.
 var formats = [...]format{
 	{prefix: "AGE-SECRET-KEY-1", length: 20},
 	{prefix: "AIza", length: 30},          // Google
@@ -32,24 +33,29 @@ var formats = [...]format{
 	{prefix: "gldt-", length: 20}, // GitLab
 	{prefix: "glpat-", length: 20, dotted: true},
 	{prefix: "glrt-", length: 20},
-	{prefix: "glsa_", length: 30},         // Grafana
-	{prefix: "gsk_", length: 30, run: 30}, // Groq
-	{prefix: "hf_", length: 30, run: 30},  // Hugging Face
-	{prefix: "hvs.", length: 24},          // Vault
-	{prefix: "lin_api_", length: 30},      // Linear
+	{prefix: "glsa_", length: 30},          // Grafana
+	{prefix: "gsk_", length: 30, run: 30},  // Groq
+	{prefix: "hf_", length: 30, run: 30},   // Hugging Face
+	{prefix: "hvs.", length: 24},           // Vault
+	{prefix: "lin_api_", length: 30},       // Linear
+	{prefix: "lsv2_", length: 30, run: 30}, // LangSmith
+	{prefix: "nfp_", length: 30, run: 30},  // Netlify
 	{prefix: "npm_", length: 30, run: 30},
 	{prefix: "ntn_", length: 30, run: 30},  // Notion
+	{prefix: "nvapi-", length: 40},         // NVIDIA
 	{prefix: "pplx-", length: 30, run: 30}, // Perplexity
 	{prefix: "pypi-AgE", length: 20},
 	{prefix: "r8_", length: 30, run: 30}, // Replicate
 	{prefix: "rk_live_", length: 16},     // Stripe
 	{prefix: "rk_test_", length: 16},
 	{prefix: "rubygems_", length: 40, run: 40},
-	{prefix: "sbp_", length: 40, run: 40}, // Supabase
-	{prefix: "shpat_", length: 30},        // Shopify
-	{prefix: "sk-", length: 20, run: 16},  // OpenAI and others
-	{prefix: "sk-ant-", length: 12},       // Anthropic
-	{prefix: "sk-proj-", length: 20},      // OpenAI
+	{prefix: "sb_secret_", length: 20}, // Supabase
+	{prefix: "sbp_", length: 40, run: 40},
+	{prefix: "shpat_", length: 30},       // Shopify
+	{prefix: "sk-", length: 20, run: 16}, // OpenAI and others
+	{prefix: "sk-admin-", length: 20},
+	{prefix: "sk-ant-", length: 12},  // Anthropic
+	{prefix: "sk-proj-", length: 20}, // OpenAI
 	{prefix: "sk-svcacct-", length: 20},
 	{prefix: "sk_live_", length: 16}, // Stripe
 	{prefix: "sk_test_", length: 16},
@@ -60,6 +66,7 @@ var formats = [...]format{
 	{prefix: "xapp-1-", length: 20}, // Slack
 	{prefix: "xoxa-", length: 10},
 	{prefix: "xoxb-", length: 10},
+	{prefix: "xoxc-", length: 10},
 	{prefix: "xoxp-", length: 10},
 	{prefix: "xoxr-", length: 10},
 	{prefix: "xoxs-", length: 10},
@@ -75,6 +82,12 @@ var secretEndings = []string{
 	"credential", "credentials", "sshpass", "storepass", "keypass", "passin", "passout", "bearer",
 }
 
+// holders are last words that leave it to the words before them whether a name is secret.
+var holders = []string{"string", "value", "base", "data"}
+
+// switches are first words that make a flag say yes or no.
+var switches = []string{"no", "ask", "skip", "disable", "enable", "without"}
+
 // keyKinds are the words before "key" that make it a secret.
 var keyKinds = []string{
 	"api", "secret", "access", "private", "signing", "encryption", "master", "license", "client", "account",
@@ -88,16 +101,20 @@ var openKeyKinds = []string{"public", "pub", "primary", "foreign", "sort", "cach
 var aboutSecret = []string{
 	"file", "path", "dir", "url", "uri", "name", "id", "count", "type", "limit", "length", "size", "ttl", "expiry",
 	"helper", "command", "cmd", "enabled", "required", "endpoint", "store", "arn", "header", "fd", "descriptor", "usage",
+	"host", "port", "region", "issuer", "audience", "provider", "algorithm", "mode", "timeout", "version", "seconds", "minutes",
 }
 
 // plainValues follow secret names in code, settings and messages.
 var plainValues = []string{
-	"true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "string", "str", "int", "bool",
+	"0", "1", "true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "string", "str", "int", "bool",
 	"required", "optional", "is", "not", "permission", "write", "read", "include", "omit",
 }
 
 // placeholders are parts of made-up values.
 var placeholders = []string{"test", "example", "dummy", "changeme", "placeholder", "sample", "xxxx", "your"}
+
+// stockPasswords are made up too when only digits and signs follow, as in Password123!.
+var stockPasswords = []string{"password", "passw0rd", "p@ssw0rd", "pass", "secret", "admin", "postgres", "root", "user", "demo", "qwerty", "wrongpassword"}
 
 // schemes come before the credentials in an Authorization header.
 var schemes = []string{"bearer", "basic", "token", "digest", "negotiate", "ntlm", "apikey", "bot", "oauth"}
@@ -115,12 +132,16 @@ func passwordFlagOf(word string) (passwordFlag, bool) {
 		return passwordFlag{"-p", true, false}, true
 	case "sshpass":
 		return passwordFlag{"-p", true, true}, true
-	case "mongo", "mongosh", "login":
+	case "mongo", "mongosh", "mongodump", "mongorestore", "twine", "login":
 		return passwordFlag{"-p", false, true}, true
 	case "redis-cli":
 		return passwordFlag{"-a", false, true}, true
-	case "zip", "unzip":
+	case "zip", "unzip", "sqlcmd":
 		return passwordFlag{"-P", false, true}, true
+	case "ldapsearch", "ldapadd", "ldapmodify":
+		return passwordFlag{"-w", false, true}, true
+	case "ssh-keygen":
+		return passwordFlag{"-N", false, true}, true
 	case "curl":
 		return passwordFlag{name: "-u"}, true // after a user's name
 	}
