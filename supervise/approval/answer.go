@@ -68,8 +68,12 @@ func Reply(dataDir, id string, allow bool) (Question, error) {
 
 // IsLocked reports whether a live process holds the file at path, as a supervisor does its question.
 func IsLocked(path string) bool {
+	free, err := isFree(path)
+	return err == nil && !free
+}
+
+func isFree(path string) (bool, error) {
 	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
+	return lock.TryRLock()
 }

@@ -145,10 +145,23 @@ func (q *Queue) publish(question *Question, path string, lock *flock.Flock) erro
 	if err := os.MkdirAll(q.dir, 0o700); err != nil {
 		return err
 	}
+	q.sweep()
 	if err := errors.Join(os.WriteFile(path+draft, text, 0o600), lock.Lock()); err != nil {
 		return err
 	}
 	return os.Rename(path+draft, path+waiting)
+}
+
+// sweep removes the questions of supervisors that were killed. Only a draft is ever unlocked while it lives.
+func (q *Queue) sweep() {
+	entries, _ := os.ReadDir(q.dir) // what stays is only ignored
+	for _, entry := range entries {
+		if path := filepath.Join(q.dir, entry.Name()); filepath.Ext(path) != draft {
+			if free, _ := isFree(path); free {
+				_ = os.Remove(path)
+			}
+		}
+	}
 }
 
 // wait returns who ended the wait for the question at path.

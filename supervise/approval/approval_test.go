@@ -71,6 +71,11 @@ func TestQuestionOfADeadSupervisorIsNotWaiting(t *testing.T) {
 	if _, err := Reply(dir, "12345678", true); !errors.Is(err, ErrNotWaiting) {
 		t.Errorf("got %v", err)
 	}
+	_, answer := New(dir, "session", 0).Ask(Question{})
+	<-answer
+	if left, _ := os.ReadDir(filepath.Dir(path)); len(left) > 0 {
+		t.Errorf("the next question leaves %v", left)
+	}
 }
 
 func TestQuestionThatCannotBePutIsDenied(t *testing.T) {
