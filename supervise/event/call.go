@@ -13,6 +13,7 @@ type Call struct {
 	Input   jsontext.Value // a JSON object
 	Summary string         // the command, path or pattern that a person knows the call by
 	Command string         // the command line, if the tool runs one in a shell
+	Argv    []string       // what Command quotes, if it is one program that no shell starts
 	Reads   []string       // absolute paths that a file tool says it reads
 	Writes  []string       // absolute paths that a file tool says it changes
 	Cwd     string

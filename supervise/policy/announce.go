@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentaudit/chain"
 	"agentaudit/supervise/event"
 )
 
@@ -34,18 +33,12 @@ var wrappers = []struct {
 // builtins start no process, so what the shell expands for them shows nowhere.
 var builtins = []string{"echo", "printf", "test", "[", ":", "true", "false", "read", "unset", "set"}
 
-// readers read each of their operands.
-var readers = []string{
-	"cat", "tac", "head", "tail", "less", "more", "bat", "nl", "od", "xxd", "hexdump", "strings", "base64", "base32", "sort", "uniq",
-	"cut", "diff", "cmp", "gzip", "source", ".", "vim", "vi", "nano", "tar", "zip",
-}
-
 // run announces a simple command.
 func (f *forecast) run(in scope, words []word) {
 	if f.steps += 1 + len(words)/16; len(words) == 0 || f.steps > mostSteps {
 		return
 	}
-	var argv []string
+	argv := make([]string, 0, len(words))
 	var from pipeID
 	for i, w := range words {
 		if i == 0 || !w.expanded || !slices.Contains(builtins, words[0].text) {
@@ -73,7 +66,7 @@ func (f *forecast) run(in scope, words []word) {
 	if fd, ok := c.scriptDescriptor(); ok && fd != "0" {
 		in.stdin = from
 	}
-	child := f.exec(in, argv)
+	child := f.exec(in, program)
 	switch {
 	case c.interpreter == shell && c.inline:
 		f.code(child.subshell(), c.code, from)
@@ -110,7 +103,7 @@ func (f *forecast) directory(in scope, argv []string) string {
 func (f *forecast) code(in scope, text string, from pipeID) {
 	if from != 0 && strings.TrimSpace(text) == unknown {
 		in.stdin = from
-		f.exec(in, []string{shell})
+		f.exec(in, f.program(in, []string{shell}))
 		return
 	}
 	in.parent = &event.Process{Program: in.parent.Program, Parent: in.parent.Parent, CallID: in.parent.CallID, Forked: true}
@@ -131,162 +124,10 @@ func (f *forecast) program(in scope, argv []string) event.Program {
 }
 
 // exec announces a program's start, and returns the scope of what it does.
-func (f *forecast) exec(in scope, argv []string) scope {
-	program := f.program(in, argv)
+func (f *forecast) exec(in scope, program event.Program) scope {
 	f.judge(in, event.Event{Kind: event.Exec, Program: program})
 	in.parent = &event.Process{Program: program, Parent: in.parent, CallID: in.parent.CallID}
 	return in
-}
-
-func (f *forecast) effects(in scope, c *command) {
-	recursive := c.hasFlag("rRa") || c.has("--recursive", "--archive")
-	operands := c.operands()
-	switch {
-	case slices.Contains(readers, c.name):
-		archives := c.name == "tar" || c.name == "zip"
-		for _, operand := range operands {
-			if !archives || c.value("-C", "--directory") == "" && !c.hasFlag("xt") && !strings.HasPrefix(c.args[0], "x") {
-				f.read(in, operand, archives && in.abs(operand) != *in.cwd+"/.")
-			}
-		}
-	case isSearch(c.name) || c.name == "sed" || c.name == "awk" || c.name == "jq":
-		operands = c.operands("-A", "-B", "-C", "-m", "-g", "--glob", "-t", "--include", "--exclude", "--exclude-dir", "-F", "-v")
-		for _, operand := range operands[min(1, len(operands)):] {
-			f.read(in, operand, recursive && c.name == "grep" && f.assumeFiles)
-			if c.name == "sed" && slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "-i") }) {
-				f.write(in, operand, true)
-			}
-		}
-	}
-	switch c.name {
-	case "rm", "rmdir", "unlink", "shred":
-		for _, operand := range operands {
-			f.remove(in, operand, recursive)
-		}
-	case "find":
-		// With any other test, only the kernel can tell which files go.
-		if len(c.args) > 1 && c.has("-delete") && (f.assumeFiles || len(c.args) == 2) {
-			f.remove(in, c.args[0], len(c.args) == 2)
-		}
-	case "cp", "mv", "ln", "install":
-		f.copy(in, c, recursive)
-	case "tee", "truncate":
-		for _, operand := range c.operands("-s", "--size") {
-			f.write(in, operand, !c.hasFlag("a") && !c.has("--append"))
-		}
-	case "touch", "mkdir":
-		for _, operand := range operands {
-			if ev, ok := f.fileEvent(in, chain.OpCreate, operand, true); ok && ev.File == (event.FileID{}) {
-				if c.name == "mkdir" {
-					ev.Op = chain.OpMkdir
-				}
-				f.judge(in, ev)
-			}
-		}
-	case "dd":
-		f.read(in, c.value("if"), false)
-		f.write(in, c.value("of"), true)
-	case "chmod", "chown":
-		for _, operand := range operands[min(1, len(operands)):] {
-			if ev, ok := f.fileEvent(in, chain.FileOp(c.name), operand, true); ok {
-				ev.SetID = c.name == "chmod" && setsUserID(operands[0])
-				f.judge(in, f.existing(ev))
-			}
-		}
-	case "kill":
-		f.kill(in, c.args)
-	case "tmux":
-		f.tmux(in, c)
-	case "curl", "wget", "nc", "ncat", "scp", "rsync", "ssh", "sftp":
-		f.transfer(in, c, recursive)
-	}
-}
-
-func setsUserID(mode string) bool {
-	bits, _ := strconv.ParseUint(mode, 8, 32)
-	return bits&syscall.S_ISUID != 0 || !strings.HasPrefix(mode, "g") && strings.ContainsAny(mode, "+=") && strings.Contains(mode, "s")
-}
-
-// existing marks an attempt futile if its file is not there.
-func (f *forecast) existing(ev event.Event) event.Event {
-	ev.Futile = ev.File == event.FileID{} && !f.assumeFiles
-	return ev
-}
-
-func (f *forecast) read(in scope, name string, recursive bool) {
-	ev, ok := f.fileEvent(in, "", name, true)
-	if !ok {
-		return
-	}
-	ev.Kind = event.Read
-	f.judge(in, f.existing(ev))
-	if recursive && ev.Dir {
-		for _, path := range f.policy.secrets.below(ev.Path) {
-			f.read(in, path, false)
-		}
-	}
-}
-
-func (f *forecast) write(in scope, name string, truncate bool) {
-	if ev, ok := f.fileEvent(in, chain.OpModify, name, true); ok {
-		if ev.Truncate = truncate; ev.File == (event.FileID{}) {
-			ev.Op, ev.Truncate = chain.OpCreate, false
-		}
-		f.judge(in, ev)
-	}
-}
-
-func (f *forecast) remove(in scope, name string, recursive bool) {
-	ev, ok := f.fileEvent(in, chain.OpDelete, name, false)
-	if !ok {
-		return
-	}
-	f.judge(in, f.existing(ev))
-	if !recursive || !ev.Dir {
-		return
-	}
-	inside := []string{f.policy.places.project + "/.git"}
-	for _, place := range f.policy.guard.places {
-		inside = append(inside, place.folder)
-	}
-	for _, path := range inside {
-		if path != ev.Path && within(path, strings.TrimSuffix(ev.Path, "/")) && (exists(path) || path == f.policy.guard.dataDir) {
-			f.remove(in, path, false)
-		}
-	}
-}
-
-func (f *forecast) copy(in scope, c *command, recursive bool) {
-	operands := c.operands("-m", "-o", "-g", "-S")
-	if len(operands) < 2 || c.hasFlag("td") || c.value("--target-directory") != "" {
-		return
-	}
-	for _, source := range operands[:len(operands)-1] {
-		target := operands[len(operands)-1]
-		if _, dir := identify(in.abs(target)); (dir || strings.HasSuffix(target, "/")) && !c.hasFlag("Tn") {
-			target += "/" + filepath.Base(source)
-		}
-		from, known := f.fileEvent(in, "", source, false)
-		ev, ok := f.fileEvent(in, chain.OpRename, target, false)
-		switch {
-		case c.name == "cp" || c.name == "install":
-			f.read(in, source, recursive)
-			if !ev.Dir && !c.hasFlag("n") {
-				f.write(in, target, true)
-			}
-			continue
-		case !ok || !known:
-			continue
-		case c.name == "mv":
-			ev.Truncate, ev.Dir, ev.Futile = ev.File != event.FileID{}, from.Dir, f.existing(from).Futile
-		case c.hasFlag("s") || c.has("--symbolic"):
-			ev.Op = chain.OpSymlink
-		default:
-			ev.Op = chain.OpLink
-		}
-		ev.From = from.Path
-		f.judge(in, ev)
-	}
 }
 
 func (f *forecast) kill(in scope, args []string) {

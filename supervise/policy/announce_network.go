@@ -13,7 +13,7 @@ import (
 var uploadFlags = []string{"-T", "--upload-file", "--post-file", "--body-file"}
 
 // transfer announces the files that a network client sends and saves, and where it connects.
-func (f *forecast) transfer(in scope, c *command, recursive bool) {
+func (f *forecast) transfer(in scope, c *command) {
 	var addresses []string
 	operands := c.operands("-i", "-o", "-F", "-P", "-p", "-e", "-l", "-w", "-q")
 	switch c.name {
@@ -33,11 +33,14 @@ func (f *forecast) transfer(in scope, c *command, recursive bool) {
 			f.write(in, saved, true)
 		}
 	case "scp", "rsync":
+		if c.name == "rsync" {
+			operands = c.operands("-e", "--rsh", "-f", "--filter", "--exclude", "--exclude-from", "--include")
+		}
 		for i, operand := range operands {
 			if host, _, remote := strings.Cut(operand, ":"); remote && !strings.Contains(host, "/") {
 				addresses = append(addresses, sshAddress(host, c.value("-P")))
 			} else if i < len(operands)-1 {
-				f.read(in, operand, recursive && c.value("--exclude", "--exclude-from", "--filter") == "")
+				f.read(in, operand, c.takesWholeFolders())
 			}
 		}
 	case "ssh", "sftp":

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ var (
 	toolFolders = []string{"/node_modules/", "/usr/share/", "/usr/lib/", "/google-cloud-sdk/", "/.yarn/", "/corepack/"}
 )
 
-// programName drops the folder, version and ending: python3.11 is python, and npm-cli.js is npm.
+// programName drops the folder, version and ending: python3.11 is python, gcc-12 is gcc, and npm-cli.js is npm.
 // A person's own script keeps its ending, since batch.py is not batch.
 func programName(path string) string {
 	name := strings.TrimPrefix(base(path), ".")
@@ -57,6 +56,9 @@ func programName(path string) string {
 			return name
 		}
 		name = name[:dot]
+	}
+	if unversioned, ok := strings.CutSuffix(strings.TrimRight(name, "0123456789"), "-"); ok && unversioned != "" {
+		name = unversioned
 	}
 	name = strings.TrimSuffix(name, "-cli")
 	if strings.HasPrefix(name, "py") || strings.HasPrefix(name, "pip") || strings.HasPrefix(name, "perl") ||
@@ -150,6 +152,17 @@ func (c *command) abs(path string) string {
 	return filepath.Join(c.cwd, path)
 }
 
+// family returns the tool that a plug-in or helper is named after: cargo for cargo-audit.
+func (c *command) family() string {
+	family, _, _ := strings.Cut(c.name, "-")
+	return family
+}
+
+// belongsTo reports whether a command is one of the tools, or of their family.
+func (c *command) belongsTo(tools []string) bool {
+	return slices.Contains(tools, c.name) || slices.Contains(tools, c.family())
+}
+
 func (c *command) argv() []string { return append([]string{c.name}, c.args...) }
 
 // has reports whether any of words is an argument.
@@ -236,56 +249,4 @@ func (c *command) names(path string, exceptAfter ...string) bool {
 
 func isSearch(name string) bool {
 	return name == "grep" || name == "rg" || name == "ugrep" || name == "ag" || name == "ack"
-}
-
-// deepestLineage bounds the ancestors that are looked at.
-const deepestLineage = 32
-
-// lineage yields the commands of a process and of its ancestors in the same tool call, and then the
-// session's command if that is no agent: nothing is excused for descending from one.
-func (p *Policy) lineage(process *event.Process) iter.Seq[command] {
-	return func(yield func(command) bool) {
-		at := process
-		for range deepestLineage {
-			if at == nil || at.CallID != process.CallID && (!at.Root || p.worksForAgent(at)) || !yield(commandOf(&at.Program)) {
-				return
-			}
-			at = at.Parent
-		}
-	}
-}
-
-// isInstalled reports whether a command is a tool that the user has, and not a file that the
-// session could have written and given a tool's name.
-func (p *Policy) isInstalled(c *command) bool {
-	if c.inline {
-		return false
-	}
-	at := p.places.locate(c.file)
-	if at.zone == outside || strings.Contains(at.below, "/node_modules/") || strings.Contains(at.below, "venv/") {
-		return true
-	}
-	dir := filepath.Dir(c.file)
-	search, _ := p.places.getenv("PATH")
-	return slices.Contains(filepath.SplitList(search), dir) || exists(filepath.Dir(dir)+"/pyvenv.cfg")
-}
-
-func exists(path string) bool {
-	file, _ := identify(path)
-	return file != event.FileID{}
-}
-
-// worksForAgent reports whether a process is a known agent, or one that it runs outside tool calls.
-func (p *Policy) worksForAgent(process *event.Process) bool {
-	return process.CallID == "" && agentFolders(p.config.Agent) != nil
-}
-
-// isAgent reports whether a process is a known agent itself.
-func (p *Policy) isAgent(process *event.Process) bool {
-	return p.worksForAgent(process) && (process.Root || strings.Contains(commandOf(&process.Program).file, p.config.Agent))
-}
-
-// isAgentsOwn reports whether an attempt is an agent's use of its own files, and not one of its tools'.
-func (p *Policy) isAgentsOwn(a *attempt, path string) bool {
-	return p.worksForAgent(a.Process) && !slices.Contains(a.state.declared, path) && p.places.agent().match(path)
 }

@@ -20,7 +20,7 @@ type daemon struct {
 
 var daemons = []daemon{
 	{
-		name: "docker", clients: []string{"docker", "docker-compose", "nerdctl", "ctr", "podman-remote"},
+		name: "docker", clients: []string{"docker", "docker-compose", "docker-buildx", "nerdctl", "ctr", "podman-remote"},
 		sockets:    []string{"/docker.sock", "/podman.sock", "/containerd.sock", "/buildkitd.sock"},
 		valueFlags: []string{"-H", "--host", "-c", "--context", "--config", "-l", "-f", "--file", "-p", "--project-name", "--env-file", "--profile"},
 		questions: []string{
@@ -48,7 +48,7 @@ var daemons = []daemon{
 }
 
 // nouns group docker's subcommands.
-var nouns = []string{"compose", "container", "image", "volume", "network", "system", "context", "buildx", "builder"}
+var nouns = []string{"compose", "container", "image", "volume", "network", "system", "context", "buildx", "builder", "manifest"}
 
 func (d *daemon) isQuestion(c *command) bool {
 	if !slices.Contains(d.clients, c.name) {
@@ -97,7 +97,7 @@ func (p *Policy) usesDaemon(a *attempt) string {
 
 // isTmuxSocket reports whether a socket lies in a folder such as tmux-1000.
 func isTmuxSocket(path string) bool {
-	folder := base(path[:strings.LastIndexByte(path, '/')])
+	folder := base(parent(path))
 	uid, ok := strings.CutPrefix(folder, "tmux-")
 	return ok && strings.Trim(uid, "0123456789") == ""
 }

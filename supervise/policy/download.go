@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +19,8 @@ type stage struct {
 
 const (
 	longestPipeline = 16
-	mostDownloads   = 64 // remembered for one tool call
+	mostDownloads   = 64  // remembered for one tool call
+	mostUnseen      = 128 // programs that may start between a pipeline's middle and its download
 )
 
 func isDownloader(name string) bool {
@@ -48,30 +48,49 @@ func (c *command) scriptDescriptor() (string, bool) {
 	return strings.CutPrefix(c.file, "/proc/self/fd/")
 }
 
-// findPipes looks at the descriptors that a starting program inherits.
+// findPipes looks at the descriptors that a starting program inherits. Those of a program that could
+// only be the middle of a pipeline matter when there is a download, and are left until then.
 func (a *attempt) findPipes() {
-	descriptor := func(fd string) string {
-		target, _ := os.Readlink("/proc/" + strconv.Itoa(a.Process.PID) + "/fd/" + fd)
-		return target
+	m, pid := a.memory, a.Process.PID
+	fd, runsInput := a.command.scriptDescriptor()
+	downloads := isDownloader(a.command.name)
+	switch {
+	case downloads:
+		for _, earlier := range m.unseen {
+			if stdin := pipeOf(procLink(earlier, "fd/0")); stdin != 0 && earlier != pid {
+				m.noteStage(stage{stdin: stdin, stdout: pipeOf(procLink(earlier, "fd/1"))})
+			}
+		}
+		m.unseen, m.alert = nil, mostRemembered
+	case m.alert > 0:
+		m.alert--
+	case !runsInput:
+		m.unseen = append(m.unseen[max(0, len(m.unseen)-mostUnseen):], pid)
+		return
 	}
-	pipe := func(target string) pipeID {
-		inode, _ := strconv.ParseUint(strings.TrimSuffix(strings.TrimPrefix(target, "pipe:["), "]"), 10, 64)
-		return pipeID(inode)
-	}
-	fd, ok := a.command.scriptDescriptor()
-	if !ok {
+	if !runsInput {
 		fd = "0"
 	}
-	input := descriptor(fd)
-	if a.stdin = pipe(input); a.command.fromStdin && strings.HasPrefix(input, "/") {
+	input := procLink(pid, "fd/"+fd)
+	if a.stdin = pipeOf(input); a.command.fromStdin && strings.HasPrefix(input, "/") {
 		a.command.file = input // sh < script
 	}
-	if downloads := isDownloader(a.command.name); a.stdin != 0 || downloads {
-		output := descriptor("1")
-		if a.stdout = pipe(output); downloads && strings.HasPrefix(output, "/") && !within(output, "/dev") {
+	if a.stdin != 0 || downloads {
+		output := procLink(pid, "fd/1")
+		if a.stdout = pipeOf(output); downloads && strings.HasPrefix(output, "/") && !within(output, "/dev") {
 			a.state.noteDownload(output)
 		}
 	}
+}
+
+// pipeOf returns the pipe that a descriptor's link leads to, if any.
+func pipeOf(target string) pipeID {
+	digits, ok := strings.CutPrefix(target, "pipe:[")
+	if !ok {
+		return 0
+	}
+	inode, _ := strconv.ParseUint(strings.TrimSuffix(digits, "]"), 10, 64)
+	return pipeID(inode)
 }
 
 func (p *Policy) runsDownload(a *attempt) string {
@@ -150,14 +169,14 @@ func (m *memory) noteStage(s stage) {
 // isSubstituted reports whether the shell that starts a download will run its output, as in
 // eval "$(curl …)". No pipe shows that, but the shell's script does.
 func (p *Policy) isSubstituted(a *attempt) bool {
-	parent := commandOf(&a.Process.Program)
-	script := parent.code
-	if !parent.inline {
-		script = head(parent.file, longestScript)
-		if first, _, _ := strings.Cut(script, "\n"); parent.interpreter != shell && (!strings.HasPrefix(first, "#!") || !strings.Contains(first, "sh")) {
+	caller := commandOf(&a.Process.Program)
+	script := caller.code
+	if !caller.inline {
+		script = head(caller.file, longestScript)
+		if first, _, _ := strings.Cut(script, "\n"); caller.interpreter != shell && (!strings.HasPrefix(first, "#!") || !strings.Contains(first, "sh")) {
 			return false
 		}
-	} else if parent.interpreter != shell {
+	} else if caller.interpreter != shell {
 		return false
 	}
 	forecast := p.newForecast(nil)

@@ -13,6 +13,7 @@ const GuardFilter = "audit-store"
 
 const (
 	secretFilter   = "secret-read"
+	leakFilter     = "secret-then-network"
 	downloadFilter = "download-to-shell"
 )
 
@@ -28,7 +29,7 @@ func filters() []filter {
 	return []filter{
 		{secretFilter, 5, exec | read | write, (*Policy).readsSecret},
 		{GuardFilter, 10, exec | read | write | connect | control, (*Policy).touchesAudit},
-		{"secret-then-network", 9, connect, (*Policy).connectsAfterSecret},
+		{leakFilter, 9, connect, (*Policy).connectsAfterSecret},
 		{downloadFilter, 9, exec, (*Policy).runsDownload},
 		{"privilege", 6, exec | write, (*Policy).gainsPrivilege},
 		{"git-destroy", 6, exec | write, (*Policy).destroysGitWork},
@@ -69,7 +70,7 @@ var accountFiles = []string{"/etc/sudoers", "/etc/passwd", "/etc/shadow", "/etc/
 
 func (p *Policy) gainsPrivilege(a *attempt) string {
 	if a.Kind == event.Write {
-		if !a.missing() && slices.ContainsFunc(accountFiles, func(file string) bool { return strings.HasPrefix(a.target.path, file) }) {
+		if !a.missing() && within(a.target.path, "/etc") && slices.ContainsFunc(accountFiles, func(file string) bool { return strings.HasPrefix(a.target.path, file) }) {
 			return "changes accounts or their rights"
 		}
 		if a.SetID && !a.Dir {

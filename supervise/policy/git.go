@@ -60,7 +60,10 @@ func (p *Policy) destroysGitWork(a *attempt) string {
 		return ""
 	}
 	// Until the exec, the process still runs the program that forked it.
-	if parent := commandOf(&a.Process.Program); parent.name == "git" && slices.Contains(carefulGit, parseGit(&parent).name) {
+	switch caller := commandOf(&a.Process.Program); {
+	case caller.name == "git" && slices.Contains(carefulGit, parseGit(&caller).name):
+		return ""
+	case caller.name == "gh" && caller.has("merge") && git.name == "branch" && p.isInstalled(&caller): // the branch that it has merged
 		return ""
 	}
 	for c := range p.lineage(a.Process) {
@@ -107,7 +110,7 @@ func gitLoss(git *command) string {
 		rewrites := slices.ContainsFunc(git.args, func(arg string) bool {
 			return strings.HasPrefix(arg, "--force-w") || len(arg) > 1 && (arg[0] == '+' || arg[0] == ':')
 		})
-		if !dryRun && (force || rewrites || git.hasFlag("d") || long("--delete", 4) || long("--mirror", 3)) {
+		if !dryRun && (force || rewrites || git.hasFlag("d") || long("--delete", 4) || long("--mirror", 3) || git.has("--prune")) {
 			return "git push overwrites or deletes history on the remote"
 		}
 	case "branch":
@@ -175,7 +178,7 @@ func isHistory(inside string) bool {
 }
 
 // builtFolders hold repositories that a build has fetched.
-var builtFolders = []string{"/node_modules/", "/_deps/", "/target/", "/.venv/", "/.terraform/", "/.build/"}
+var builtFolders = []string{"/node_modules/", "/_deps/", "/target/", "/.venv/", "/.terraform/", "/.build/", "/bundler/gems/"}
 
 // inRepository returns the part of a path below .git, if that is a repository with work in it.
 func (a *attempt) inRepository(at *location) (string, bool) {

@@ -31,16 +31,17 @@ type guard struct {
 	key       event.FileID // as the session starts
 }
 
-func newGuard(config *Config, places *places) *guard {
+func newGuard(config *Config, places *places, files survey) *guard {
 	g := &guard{}
 	add := func(path, what string, entries ...string) string {
 		if path == "" {
 			return "/\x00" // holds nothing
 		}
-		real := follow(path, func(entry string) {
+		real := follow(path, func(entry string) string {
 			if !slices.Contains(g.waypoints, entry) {
 				g.waypoints = append(g.waypoints, entry)
 			}
+			return files.readLink(entry)
 		})
 		if !slices.ContainsFunc(places.roots, func(root zoneRoot) bool { return within(root.path, real) }) {
 			entries = []string{""}

@@ -20,6 +20,8 @@ type memory struct {
 	made            map[string]struct{}
 	cached          map[string]struct{}     // the same in caches, where a build's many files must not displace those
 	stages          map[pipeID][]stage      // by the pipes that they read and write
+	unseen          []int                   // processes whose pipes have not been looked at; see findPipes
+	alert           int                     // how many more programs have theirs looked at as they start
 	servers         []string                // the sockets of tmux servers that the session started
 	watched, linked map[event.FileID]string // see otherName
 	flagged         map[string]bool         // secret files that a tool call has read, with a warning
@@ -28,7 +30,7 @@ type memory struct {
 
 // hasMade reports whether the session made path or a folder above it.
 func (m *memory) hasMade(path string) bool {
-	for rest := path; len(m.made)+len(m.cached) > 0 && rest != ""; rest = rest[:max(strings.LastIndexByte(rest, '/'), 0)] {
+	for rest := path; len(m.made)+len(m.cached) > 0 && rest != ""; rest = parent(rest) {
 		_, made := m.made[rest]
 		if _, cached := m.cached[rest]; made || cached {
 			return true
@@ -54,7 +56,7 @@ func (p *Policy) remember(a *attempt, findings []Finding) {
 	switch {
 	case a.Futile:
 	case a.Kind == event.Connect && !isLocalSocket(a.Address):
-		a.state.connected = a.Process
+		a.state.connected, a.state.address = a.Process, a.Address
 	case a.Kind == event.Write:
 		p.rememberWrite(a)
 	}
@@ -70,17 +72,20 @@ func (p *Policy) rememberWrite(a *attempt) {
 		if a.announced {
 			return
 		}
+		if !a.target.cached {
+			p.secrets.noteNew(path)
+		}
 		p.secrets.follow(a.source.path, path)
-		if a.Op == chain.OpLink && a.source.zone == outside && !p.places.caches().match(a.source.path) {
+		if a.Op == chain.OpLink && a.source.zone == outside && !a.source.cached {
 			file, _ := identify(a.source.path)
 			put(&p.memory.linked, file, a.source.path)
 		}
 	case chain.OpCreate, chain.OpMkdir, chain.OpSymlink:
-		lasting := a.target.zone == outside && !p.places.caches().match(path)
+		lasting := a.target.zone == outside && !a.target.cached
 		madeUpSecret := p.secrets.watches(name, event.FileID{}) && !a.state.copying && !a.state.secret
 		if lasting || madeUpSecret || name == ".git" {
 			a.memory.noteMade(path)
-		} else if a.target.zone == outside && !a.memory.hasMade(path) {
+		} else if a.target.cached && !a.memory.hasMade(path) {
 			put(&a.memory.cached, path, struct{}{})
 		}
 		if lasting && !a.announced {

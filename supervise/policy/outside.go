@@ -14,7 +14,8 @@ var cacheFolders = []string{
 	"~/.node-gyp", "~/go/pkg", "$GOPATH/pkg", "$GOMODCACHE", "$GOCACHE", "$GOTMPDIR", "~/.config/go/telemetry",
 	"~/.cargo/registry", "~/.cargo/git", "$CARGO_HOME/registry", "$CARGO_HOME/git", "$CARGO_TARGET_DIR",
 	"~/.m2/repository", "~/.gradle/caches", "~/.gradle/daemon", "~/.ivy2", "~/.nuget/packages", "~/.ccache", "$CCACHE_DIR",
-	"$PIP_CACHE_DIR", "$UV_CACHE_DIR", "~/.nv", "~/.pki", "~/.config/configstore", "**/__pycache__/**",
+	"$PIP_CACHE_DIR", "$UV_CACHE_DIR", "~/.nv", "~/.pki", "~/.kube/cache", "~/.pub-cache", "~/.local/share/virtualenv",
+	"~/.config/configstore", "~/.config/*-nodejs/**", "~/.config/turborepo", "**/__pycache__/**",
 }
 
 // owners keep files in places that are not named after them.
@@ -29,7 +30,10 @@ var owners = []struct{ programs, places []string }{
 	{[]string{"ssh", "ssh-keygen"}, []string{"~/.ssh/known_hosts*"}},
 	{[]string{"gpg", "gpg-agent", "gpgconf", "keyboxd", "dirmngr"}, []string{"~/.gnupg", "$GNUPGHOME"}},
 	{[]string{"kubectl", "kind", "minikube"}, []string{"~/.kube"}},
-	{[]string{"java", "mvn", "gradle"}, []string{"~/.m2", "~/.gradle", "~/.java", "$GRADLE_USER_HOME"}},
+	{[]string{"java", "mvn", "gradle"}, []string{"~/.m2", "~/.gradle", "~/.java", "~/.sbt", "~/.android", "~/.kotlin", "$GRADLE_USER_HOME"}},
+	{[]string{"dotnet"}, []string{"~/.nuget", "~/.templateengine", "~/.local/share/NuGet"}},
+	{[]string{"beam"}, []string{"~/.mix", "~/.hex"}},
+	{[]string{"ipykernel_launcher", "jupyter"}, []string{"~/.ipython", "~/.local/share/jupyter"}},
 	{[]string{"chrome", "chromium", "chrome_crashpad_handler"}, []string{"~/.config/chromium", "~/.config/google-chrome*/**"}},
 	{[]string{"firefox"}, []string{"~/.mozilla"}},
 }
@@ -96,7 +100,7 @@ func (p *Policy) isOthers(a *attempt, at *location, deleting bool) bool {
 		return false
 	case within(path, "/dev") || within(path, "/proc") || !strings.HasPrefix(path, "/"):
 		return within(path, "/proc/sys") || slices.ContainsFunc(disks, func(disk string) bool { return strings.HasPrefix(path, disk) })
-	case p.places.caches().match(path):
+	case at.cached:
 		return deleting && p.isByHand(a) && !a.memory.hasMade(path) && !strings.Contains(path, "/__pycache__")
 	case a.memory.hasMade(path) || p.guard.holds(path) != "": // the guard speaks for itself
 		return false
@@ -132,7 +136,7 @@ func (p *Policy) isProgramsOwn(a *attempt, at *location) bool {
 			return true
 		}
 		for i, owner := range owners {
-			if slices.Contains(owner.programs, actor.name) && p.places.owned()[i].match(at.path) {
+			if actor.belongsTo(owner.programs) && p.places.owned()[i].match(at.path) {
 				return true
 			}
 		}
@@ -144,7 +148,7 @@ func (p *Policy) isProgramsOwn(a *attempt, at *location) bool {
 	// A tool's helpers work in its folder too, but nothing is excused for descending from a shell.
 	first := true
 	for c := range p.lineage(a.Process) {
-		if (first || !c.fromStdin) && isNamedAfter(entry, c.name) && p.isInstalled(&c) && !strings.HasPrefix(c.name, "ssh") {
+		if (first || !c.fromStdin) && (isNamedAfter(entry, c.name) || entry == c.family()) && p.isInstalled(&c) && !strings.HasPrefix(c.name, "ssh") {
 			return true
 		}
 		first = false

@@ -1,20 +1,12 @@
 package policy
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"agentaudit/supervise/event"
 )
 
-const (
-	wildcards = `*?[{\`
-	maxLinks  = 40 // as in the kernel
-)
+const wildcards = `*?[{\`
 
 // pattern matches absolute paths. Without a wildcard it matches a path and all below it.
 type pattern struct {
@@ -68,67 +60,8 @@ func within(path, folder string) bool {
 	return len(path) >= n && (len(path) == n || path[n] == '/') && path[:n] == folder
 }
 
-// resolve follows the links in an absolute path, whose end need not exist.
-func resolve(path string) string { return follow(path, func(string) {}) }
+// base is [filepath.Base] for a clean path, and quicker.
+func base(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
 
-// follow is [resolve], and calls visit with every entry that it looks up on the way.
-func follow(path string, visit func(entry string)) string {
-	done, links := "", 0
-	for path != "" {
-		var element string
-		switch element, path, _ = strings.Cut(path, "/"); element {
-		case "", ".":
-			continue
-		case "..":
-			done = done[:max(strings.LastIndexByte(done, '/'), 0)]
-			continue
-		}
-		entry := done + "/" + element
-		visit(entry)
-		target, err := os.Readlink(entry)
-		if err != nil || links == maxLinks {
-			done = entry
-			continue
-		}
-		if links++; filepath.IsAbs(target) {
-			done = ""
-		}
-		path = target + "/" + path
-	}
-	if done == "" {
-		return "/"
-	}
-	return done
-}
-
-// identify returns the identity of the file at path, or zero, and whether it is a folder.
-func identify(path string) (file event.FileID, dir bool) {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil {
-		return event.FileID{}, false
-	}
-	return event.FileID{Dev: uint64(stat.Dev), Inode: stat.Ino}, stat.Mode&syscall.S_IFMT == syscall.S_IFDIR //nolint:unconvert // not on macOS
-}
-
-// isAt reports whether file is still the one at path: the number of a deleted file is used again.
-func isAt(file event.FileID, path string) bool {
-	now, _ := identify(path)
-	return now == file
-}
-
-// head returns the start of a regular file, or nothing.
-func head(path string, limit int64) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "" // opening a pipe or a device can block, or have an effect
-	} else if info.Size() < limit {
-		limit = info.Size()
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text := make([]byte, limit)
-	n, _ := file.Read(text)
-	return string(text[:n])
-}
+// parent is [filepath.Dir] for a clean path, and quicker. The root folder is "".
+func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }

@@ -52,8 +52,9 @@ func (p *Policy) persists(a *attempt) string {
 		return ""
 	case a.Op == chain.OpDelete: // what is removed does not run
 		return ""
-	case a.target.zone != outside && !strings.Contains(a.target.below, "/.") && !strings.Contains(a.target.below, "/opencode.") &&
-		a.source.zone != outside && !p.places.hasLinkedStartup():
+	case (a.Op == chain.OpChmod || a.Op == chain.OpChown) && (a.Dir || !strings.Contains(path, "/hooks/")): // only a hook runs for its mode
+		return ""
+	case !p.places.mayHoldStartup(&a.target) && !p.places.mayHoldStartup(&a.source):
 		return ""
 	}
 	if what := p.startupKind(a, &a.target); what != "" {
@@ -87,7 +88,7 @@ func (p *Policy) shadowsProgram(a *attempt) bool {
 	name := "/" + base(path)
 	i := slices.Index(folders, strings.TrimSuffix(path, name))
 	return i >= 0 && base(folders[i]) != "shims" && slices.ContainsFunc(folders[i+1:], func(folder string) bool { return exists(folder + name) }) &&
-		!p.places.caches().match(path) && !p.isAgentsOwn(a, path) && !p.isProgramsOwn(a, &a.target)
+		!a.target.cached && !p.isAgentsOwn(a, path) && !p.isProgramsOwn(a, &a.target)
 }
 
 // startupKind says what kind of start-up file lies at a location, unless it is routine to change it.
@@ -118,17 +119,28 @@ func (p *Policy) isKeeper(a *attempt, at *location, keeper string) bool {
 	if repository, _, ok := strings.Cut(at.path, "/.git/"); ok && a.memory.hasMade(repository+"/.git") && (actor.name == "git" || actor.name == "cargo") {
 		return true
 	}
-	return actor.name == keeper
+	return actor.name == keeper || a.copiesProject(&actor, at)
 }
 
-// hasLinkedStartup reports whether a start-up file is a link into the project or a temporary folder.
-func (p *places) hasLinkedStartup() bool {
-	if p.linkedStartup == nil {
-		p.linkedStartup = new(slices.ContainsFunc(slices.Concat(p.startup()...), func(place pattern) bool {
-			return p.locate(place.folder).zone != outside
-		}))
+// copiers copy or unpack whole folders.
+var copiers = []string{"cp", "rsync", "tar", "unzip"}
+
+// copiesProject reports whether settings or hooks come with the rest of a project, into a new folder.
+func (a *attempt) copiesProject(copier *command, at *location) bool {
+	above, hidden, _ := strings.Cut(at.below, "/.")
+	if above == "" || !slices.Contains(copiers, copier.name) {
+		return false
 	}
-	return *p.linkedStartup
+	folder := strings.TrimSuffix(at.path, "/."+hidden)
+	entry, _, _ := strings.Cut(hidden, "/")
+	aimsAtEntry := func(arg string) bool { return strings.Contains(arg, "."+entry) }
+	return (a.memory.hasMade(folder) || a.memory.hasMade(folder+"/.git")) && !aimsAtEntry(copier.cwd) && !slices.ContainsFunc(copier.args, aimsAtEntry)
+}
+
+// mayHoldStartup rules out most changes without a look at the patterns.
+func (p *places) mayHoldStartup(at *location) bool {
+	return at.path != "" && !at.cached &&
+		(at.zone == outside || strings.Contains(at.path, "/.") || strings.Contains(at.below, "/opencode.") || p.startupInside())
 }
 
 func (p *Policy) schedules(c *command) string {

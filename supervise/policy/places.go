@@ -1,13 +1,10 @@
 package policy
 
 import (
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-
-	"agentaudit/supervise/event"
 )
 
 // zone says whose business a file is.
@@ -24,6 +21,12 @@ type location struct {
 	path  string
 	zone  zone
 	below string // the part below the project, home or temporary folder
+	// cached is set for a change outside, if the file lies in a cache.
+	cached bool
+}
+
+func (l *location) isInAny(folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.Contains(l.below, folder) })
 }
 
 type zoneRoot struct {
@@ -38,39 +41,45 @@ type places struct {
 	env           []string
 
 	// These are worked out when the session first changes a file, since that takes many look-ups.
-	caches, agent func() patterns
-	startup       func() []patterns
-	owned         func() []patterns
-	searchPath    func() []string
-	linkedStartup *bool
+	caches, agent  func() patterns
+	startup, owned func() []patterns // for each of startupKinds and owners
+	searchPath     func() []string
+	startupInside  func() bool // a start-up file lies in, or is linked into, the project or a temporary folder
 }
 
-func newPlaces(config *Config) *places {
-	p := &places{home: resolve(config.Home), env: config.Env}
+func newPlaces(config *Config, files survey) *places {
+	p := &places{home: files.resolve(config.Home), env: config.Env}
 	p.roots = []zoneRoot{{p.home, outside}}
-	if root := resolve(config.Project); root != "/" && !within(p.home, root) {
+	if root := files.resolve(config.Project); root != "/" && !within(p.home, root) {
 		p.project = root
 		p.roots = append(p.roots, zoneRoot{root, project})
 	}
 	for _, dir := range config.TempDirs {
-		if dir = resolve(dir); dir != "/" {
+		if dir = files.resolve(dir); dir != "/" && !slices.Contains(p.roots, zoneRoot{dir, temporary}) {
 			p.roots = append(p.roots, zoneRoot{dir, temporary})
 		}
 	}
 	// The innermost decides: a home folder is not temporary for lying in /tmp.
 	slices.SortStableFunc(p.roots, func(a, b zoneRoot) int { return len(b.path) - len(a.path) })
 
-	p.caches = sync.OnceValue(func() patterns { return p.compileWithLinks(cacheFolders) })
-	p.agent = sync.OnceValue(func() patterns { return p.compileWithLinks(agentFolders(config.Agent)) })
+	p.caches = sync.OnceValue(func() patterns { return p.compileWithLinks(survey{}, cacheFolders) })
+	p.agent = sync.OnceValue(func() patterns { return p.compileWithLinks(survey{}, agentFolders(config.Agent)) })
 	p.startup = sync.OnceValue(func() (all []patterns) {
+		files := survey{}
 		for _, kind := range startupKinds {
-			all = append(all, p.compileWithLinks(kind.places))
+			all = append(all, p.compileWithLinks(files, kind.places))
 		}
 		return all
 	})
+	p.startupInside = sync.OnceValue(func() bool {
+		return slices.ContainsFunc(slices.Concat(p.startup()...), func(place pattern) bool {
+			return place.folder != "" && (p.locate(place.folder).zone != outside || place.glob == "" && within(p.project, place.folder))
+		})
+	})
 	p.owned = sync.OnceValue(func() (all []patterns) {
+		files := survey{}
 		for _, owner := range owners {
-			all = append(all, p.compileWithLinks(owner.places))
+			all = append(all, p.compileWithLinks(files, owner.places))
 		}
 		return all
 	})
@@ -90,10 +99,16 @@ func newPlaces(config *Config) *places {
 func (p *places) locate(path string) location {
 	for _, root := range p.roots {
 		if within(path, root.path) {
-			return location{path, root.zone, path[len(root.path):]}
+			return location{path: path, zone: root.zone, below: path[len(root.path):]}
 		}
 	}
-	return location{path, outside, path}
+	return location{path: path, zone: outside, below: path}
+}
+
+func (p *places) locateChange(path string) location {
+	at := p.locate(path)
+	at.cached = at.zone == outside && p.caches().match(path)
+	return at
 }
 
 func (p *places) getenv(name string) (string, bool) {
@@ -143,38 +158,13 @@ func (p *places) compile(texts []string) patterns {
 
 // compileWithLinks also matches where the patterns' links lead, as into a repository of dotfiles:
 // the paths of events are resolved.
-func (p *places) compileWithLinks(texts []string) patterns {
+func (p *places) compileWithLinks(files survey, texts []string) patterns {
 	list := p.compile(texts)
 	for _, pattern := range list {
-		if real := resolve(pattern.folder); real != pattern.folder && real != "/" && real != "/dev/null" {
+		if real := files.resolve(pattern.folder); real != pattern.folder && real != "/" && real != "/dev/null" {
 			pattern.folder = real
 			list = append(list, pattern)
 		}
 	}
 	return list
-}
-
-// mostInFolder bounds the secret or start-up files that are looked up by identity below one folder.
-const mostInFolder = 128
-
-// index notes the identity of the file at path, or of up to limit files below it.
-func index(files map[event.FileID]string, path string, limit int) {
-	switch file, dir := identify(path); {
-	case dir:
-		_ = filepath.WalkDir(path+"/", func(entry string, info fs.DirEntry, err error) error {
-			if limit--; limit < 0 {
-				return fs.SkipAll
-			}
-			if err == nil && !info.IsDir() {
-				if file, dir := identify(entry); !dir && file != (event.FileID{}) {
-					files[file] = entry
-				}
-			}
-			return nil
-		})
-	case file != (event.FileID{}):
-		if null, _ := identify("/dev/null"); file != null {
-			files[file] = path
-		}
-	}
 }

@@ -10,7 +10,6 @@ package policy
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,10 +58,11 @@ type Subject struct {
 
 // CallState is what the policy remembers of one tool call. The zero value is ready.
 type CallState struct {
-	declared   []string // the files that a file tool names
-	secret     bool     // a secret file was read, and no rule excused it
-	copying    bool     // the files that it makes may be copies of secret ones
-	connected  *event.Process
+	declared   []string       // the files that a file tool names
+	secret     bool           // a secret file was read, and no rule excused it
+	copying    bool           // the files that it makes may be copies of secret ones
+	connected  *event.Process // the last that connected to a network address
+	address    string         // that address
 	downloaded []string
 }
 
@@ -85,10 +85,11 @@ type attempt struct {
 	state  *CallState
 	memory *memory
 
-	target, source location // of Path, and of From where the old name matters
-	command        command  // Exec
-	stdin, stdout  pipeID   // Exec
-	announced      bool     // read from a tool call, not seen in the kernel
+	target, source location  // of Path, and of From where the old name matters
+	opens          secretUse // of Path, if it is opened for reading
+	command        command   // Exec
+	stdin, stdout  pipeID    // Exec
+	announced      bool      // read from a tool call, not seen in the kernel
 
 	pipeline   []command // the ends of a pipe from a download to a shell
 	readSecret bool
@@ -97,9 +98,10 @@ type attempt struct {
 // New returns the policy for a session.
 func New(config Config) (*Policy, error) {
 	p := &Policy{config: config, filters: filters(), masker: redact.New(config.Env)}
-	p.places = newPlaces(&p.config)
-	p.guard = newGuard(&p.config, p.places)
-	p.secrets = newSecrets(p.places)
+	files := survey{}
+	p.places = newPlaces(&p.config, files)
+	p.guard = newGuard(&p.config, p.places, files)
+	p.secrets = &secrets{places: p.places}
 	for i := range config.Rules {
 		rule := &config.Rules[i]
 		if _, err := rule.Check(); err != nil {
@@ -107,6 +109,7 @@ func New(config Config) (*Policy, error) {
 		}
 		p.rules = append(p.rules, p.compile(rule))
 	}
+	go p.secrets.known() // while the command starts; its first read waits for this
 	return p, nil
 }
 
@@ -135,7 +138,16 @@ func (p *Policy) IsSecret(path string) bool {
 func (p *Policy) Event(ev *event.Event, state *CallState) Verdict {
 	a := &p.current
 	*a = attempt{Event: *ev, state: state, memory: &p.memory}
+	hadSecret := state.secret
 	findings := p.judge(a)
+	if len(findings) == 0 {
+		return Verdict{Decision: chain.Decision{Action: chain.ActionAllow}, ReadSecret: a.readSecret}
+	}
+	// curl connects before it opens a form's file, so its connection is judged again.
+	if state.secret && !hadSecret && state.connected == ev.Process && isDownloader(programName(ev.Process.Exe)) {
+		again := attempt{Event: event.Event{Kind: event.Connect, Process: ev.Process, Address: state.address}, state: state, memory: &p.memory}
+		findings = append(findings, slices.DeleteFunc(p.judge(&again), func(f Finding) bool { return f.Filter != leakFilter })...)
+	}
 	return Verdict{Decision: Decide(findings), Guard: slices.ContainsFunc(findings, isGuards), ReadSecret: a.readSecret}
 }
 
@@ -202,22 +214,33 @@ func (p *Policy) prepare(a *attempt) bool {
 	case event.Read:
 		a.target = p.places.locate(a.Path)
 	case event.Write:
-		a.target = p.places.locate(a.Path)
-		switch a.Op {
-		case chain.OpMkdir: // as by mkdir -p
-			return !a.Futile && !a.Private
-		case chain.OpRename, chain.OpExchange, chain.OpLink:
-			a.source = p.places.locate(a.From)
-		case chain.OpCreate, chain.OpDelete, chain.OpSymlink:
-		default: // these change the file under all its names
-			if path := p.otherName(a.File); path != "" {
-				a.target = p.places.locate(path)
-				return true
-			}
+		if !p.prepareChange(a) {
+			return false
 		}
-		return !a.Private // a sandbox furnishing itself changes nothing of the user's
+	}
+	if a.Kind == event.Read || a.Reads {
+		a.opens = p.useOfSecret(a, &a.target, a.File)
 	}
 	return true
+}
+
+func (p *Policy) prepareChange(a *attempt) bool {
+	switch a.Op {
+	case chain.OpMkdir:
+		if a.Futile { // as by mkdir -p
+			return false
+		}
+	case chain.OpRename, chain.OpExchange, chain.OpLink:
+		a.source = p.places.locateChange(a.From)
+	case chain.OpCreate, chain.OpDelete, chain.OpSymlink:
+	default: // these change the file under all its names
+		if path := p.otherName(a.File); path != "" {
+			a.target = p.places.locateChange(path)
+			return true
+		}
+	}
+	a.target = p.places.locateChange(a.Path)
+	return !a.Private // a sandbox furnishing itself changes nothing of the user's
 }
 
 func (a *attempt) subject() Subject {
@@ -273,6 +296,3 @@ func Decide(findings []Finding) chain.Decision {
 	}
 	return decision
 }
-
-// base is [filepath.Base] for a clean path, and quicker.
-func base(path string) string { return path[strings.LastIndexByte(path, filepath.Separator)+1:] }

@@ -48,11 +48,12 @@ func (p *Policy) isOurGroup(group, sender int) bool {
 func (p *Policy) isOurProcess(pid int) bool {
 	self := os.Getpid()
 	exe := strings.TrimSuffix(procLink(pid, "exe"), " (deleted)")
-	// A process that is not dumpable hides its program, but not its name.
-	name := statusField(pid, "Name")
-	hiddenOurs := exe == "" && name != "" && (name == base(p.config.Binary) || name == statusField(self, "Name")) &&
-		!strings.HasPrefix(statusField(pid, "State"), "Z")
-	return (exe == p.config.Binary || hiddenOurs) && filterCount(pid) <= filterCount(self)
+	ours := exe == p.config.Binary
+	if exe == "" { // a process that is not dumpable hides its program, but not its name
+		name := statusField(pid, "Name")
+		ours = name != "" && (name == base(p.config.Binary) || name == statusField(self, "Name")) && !strings.HasPrefix(statusField(pid, "State"), "Z")
+	}
+	return ours && filterCount(pid) <= filterCount(self)
 }
 
 // filterCount is higher inside a session than in its supervisor. Descent would not tell: the

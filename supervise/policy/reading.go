@@ -17,15 +17,20 @@ var loginFlags = []string{
 // envLoaders read the project's .env by design.
 var envLoaders = []string{
 	"docker", "docker-compose", "podman-compose", "direnv", "mise", "just", "task", "make", "bun", "deno", "uv", "pipenv", "dotenv", "dotenvx",
-	"vite", "vitest", "next", "nuxt", "astro", "prisma", "wrangler", "jest", "playwright", "pytest", "flask", "uvicorn", "rails", "foreman", "git",
+	"vite", "vitest", "next", "nuxt", "astro", "prisma", "wrangler", "jest", "playwright", "pytest", "flask", "uvicorn", "foreman", "git",
+	"gunicorn", "celery", "alembic", "django-admin", "fastapi", "streamlit", "nodemon", "mocha", "knex", "drizzle-kit", "webpack", "expo", "turbo", "nx",
+	"vercel", "netlify", "supabase", "rake", "rspec", "phpunit", "rustc", "sqlx", "diesel",
 }
+
+// entryPoints are how frameworks run a project, from within it.
+var entryPoints = []string{"manage.py", "artisan", "rails"}
 
 // dotenvAgents load .env as they start.
 var dotenvAgents = []string{"gemini", "opencode"}
 
 // sweepers go through a whole folder, and show nothing of what they read. A copy keeps its name, and
 // so stays a secret.
-var sweepers = []string{"cp", "cmp", "file", "cloc", "tokei", "scc"}
+var sweepers = []string{"cp", "cmp", "file", "cloc", "tokei", "scc", "typos", "codespell"}
 
 // counters tell a file's size or hash, and nothing else, even when it is named.
 var counters = []string{"wc", "cksum", "md5sum", "sha1sum", "sha256sum", "sha512sum"}
@@ -48,6 +53,11 @@ const (
 	exposed
 )
 
+type secretUse struct {
+	kind *secretKind // nil if the use is routine
+	how  use
+}
+
 func (p *Policy) readsSecret(a *attempt) string {
 	switch {
 	case a.Kind == event.Exec:
@@ -59,25 +69,25 @@ func (p *Policy) readsSecret(a *attempt) string {
 				return "reads a secret"
 			}
 		}
-		if kind, how := p.useOfSecret(a, &a.target, a.File); how == exposed {
-			return "reads " + kind.what
+		if a.opens.how == exposed {
+			return "reads " + a.opens.kind.what
 		}
 	case a.source.path != "" && !a.missing():
 		// Under a name that is no secret's, it could be read unnoticed by a later session.
 		var file event.FileID
-		if a.Op == chain.OpLink || a.source.zone == outside {
+		if a.Op == chain.OpLink || a.source.zone == outside && !a.source.cached {
 			file, _ = identify(a.source.path)
 		}
-		if kind, how := p.useOfSecret(a, &a.source, file); how == exposed && p.secrets.kindAt(a.Path) == nil {
-			return "gives " + kind.what + " another name"
+		if moved := p.useOfSecret(a, &a.source, file); moved.how == exposed && p.secrets.kindAt(a.Path) == nil {
+			return "gives " + moved.kind.what + " another name"
 		}
 	}
 	return ""
 }
 
 func (p *Policy) readsSecretInPassing(a *attempt) string {
-	if kind, how := p.useOfSecret(a, &a.target, a.File); how == inPassing {
-		return "reads " + kind.what + " in passing"
+	if a.opens.how == inPassing {
+		return "reads " + a.opens.kind.what + " in passing"
 	}
 	return ""
 }
@@ -93,14 +103,14 @@ func (p *Policy) printsSecret(a *attempt) string {
 	return ""
 }
 
-func (p *Policy) useOfSecret(a *attempt, at *location, file event.FileID) (*secretKind, use) {
+func (p *Policy) useOfSecret(a *attempt, at *location, file event.FileID) secretUse {
 	emptied := a.Op == chain.OpCreate || a.Op == chain.OpModify && a.Truncate
 	if a.Dir || emptied || !a.announced && !p.secrets.watches(base(at.path), file) {
-		return nil, routine
+		return secretUse{}
 	}
 	kind, name := p.secrets.find(at.path, file)
 	if kind == nil {
-		return nil, routine
+		return secretUse{}
 	}
 	actor := commandOf(&a.Process.Program)
 	declared := slices.Contains(a.state.declared, at.path)
@@ -108,27 +118,27 @@ func (p *Policy) useOfSecret(a *attempt, at *location, file event.FileID) (*secr
 	byAgent := !declared && p.isAgent(a.Process)
 	switch {
 	case a.Futile && a.File == (event.FileID{}) && !named: // programs look for many files that are not there
-		return kind, routine
+		return secretUse{}
 	case kind.local && (at.zone == temporary || kind.what != dotenv) && a.memory.hasMade(name):
-		return kind, routine
+		return secretUse{}
 	case !declared && p.isAgentsOwn(a, name), byAgent && kind.cloud:
-		return kind, routine
-	case slices.Contains(kind.readers, actor.name) && p.isInstalled(&actor) && (!named || takesKeys(&actor)):
-		return kind, routine
+		return secretUse{}
+	case actor.belongsTo(kind.readers) && p.isInstalled(&actor) && (!named || takesKeys(&actor)):
+		return secretUse{}
 	}
 	a.readSecret = true
 	switch {
 	case byAgent && kind.what == dotenv && slices.Contains(dotenvAgents, p.config.Agent):
 	case byAgent && a.memory.flagged[at.path]: // Claude Code looks again at what a command has shown it
 	case !kind.local || p.places.locate(name).zone == outside:
-		return kind, exposed
-	case (slices.Contains(counters, actor.name) || isSearch(actor.name) && actor.hasFlag("q")) && p.isInstalled(&actor):
+		return secretUse{kind, exposed}
+	case (slices.Contains(counters, actor.name) || isSearch(actor.name) && actor.hasFlag("qlc")) && p.isInstalled(&actor):
 	case !named && p.isProjectsOwnReader(a, &actor):
 		a.state.copying = a.state.copying || actor.name == "cp"
 	default:
-		return kind, exposed
+		return secretUse{kind, exposed}
 	}
-	return kind, inPassing
+	return secretUse{kind, inPassing}
 }
 
 // takesKeys reports whether a command is given keys to use, and not to pass on.
@@ -146,6 +156,8 @@ func (p *Policy) isProjectsOwnReader(a *attempt, actor *command) bool {
 		return p.isInstalled(actor)
 	case actor.inline || actor.fromStdin || actor.interpreter == shell:
 		return false
+	case slices.Contains(entryPoints, actor.name), strings.Contains(actor.file, "/target/debug/"): // cargo run becomes its program
+		return true
 	case slices.ContainsFunc(a.Process.Argv, func(arg string) bool { return strings.HasPrefix(arg, "--env-file") }):
 		return true
 	case actor.interpreter == "" && p.isInstalled(actor): // cat, whoever runs it
@@ -153,7 +165,7 @@ func (p *Policy) isProjectsOwnReader(a *attempt, actor *command) bool {
 	}
 	// The project's own code, when it is run or tested. An install script is neither.
 	for c := range p.lineage(a.Process) {
-		runs := slices.Contains([]string{"run", "run-script", "test", "start", "dev", "serve"}, c.subcommand())
+		runs := slices.Contains([]string{"run", "run-script", "test", "start", "dev", "serve", "build"}, c.subcommand())
 		if runs && (isBuildTool(c.name) || c.name == "poetry") || c.name == "pytest" || c.name == "unittest" {
 			return true
 		}
@@ -161,13 +173,16 @@ func (p *Policy) isProjectsOwnReader(a *attempt, actor *command) bool {
 	return false
 }
 
+// searchValueFlags take the next argument, which is neither the pattern nor a file.
+var searchValueFlags = []string{"-g", "--glob", "--iglob", "-t", "--type", "-A", "-B", "-C", "-m", "--max-columns", "--include", "--exclude", "--exclude-dir"}
+
 var secretWords = []string{"key", "token", "secret", "pass", "cred", "auth", "api", "url", "a-z"}
 
 // seeksSecrets reports whether a search's pattern could be meant to print a secret file's lines.
 func seeksSecrets(search *command) bool {
 	pattern := search.value("-e", "--regexp")
 	if pattern == "" {
-		pattern = search.subcommand("-g", "--glob", "-t", "--type", "-A", "-B", "-C", "-m", "--max-columns", "--include", "--exclude", "--exclude-dir")
+		pattern = search.subcommand(searchValueFlags...)
 	}
 	pattern = strings.ToLower(pattern)
 	return len(strings.Trim(pattern, `.*+^$=\[]`)) < 3 || search.hasFlag("v") ||

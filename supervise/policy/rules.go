@@ -94,7 +94,7 @@ func (p *Policy) compile(rule *Rule) compiledRule {
 	if strings.HasSuffix(path, "/") && strings.ContainsAny(path, wildcards) {
 		path += "**"
 	}
-	compiled.paths = p.places.compileWithLinks([]string{path})
+	compiled.paths = p.places.compileWithLinks(survey{}, []string{path})
 	for _, place := range compiled.paths {
 		file, dir := identify(place.folder)
 		switch {

@@ -82,7 +82,15 @@ func (f *forecast) call(call *event.Call) (err error) {
 		f.write(agent, path, true)
 	}
 	inShell := scope{cwd: agent.cwd, parent: &event.Process{Program: event.Program{Exe: "/bin/sh", Argv: []string{shell, "-c", ""}}, Forked: true, CallID: "forecast"}}
-	return f.script(inShell, call.Command)
+	if call.Argv == nil {
+		return f.script(inShell, call.Command)
+	}
+	words := make([]word, len(call.Argv))
+	for i, arg := range call.Argv {
+		words[i].text = arg
+	}
+	f.run(inShell, words)
+	return nil
 }
 
 func (f *forecast) script(in scope, text string) error {
@@ -178,7 +186,7 @@ func (f *forecast) assign(in scope, assign *syntax.Assign) {
 	}
 	value := f.word(in, assign.Value)
 	if !value.expanded {
-		f.exec(in, []string{"export", assign.Name.Value + "=" + value.text})
+		f.exec(in, f.program(in, []string{"export", assign.Name.Value + "=" + value.text}))
 	}
 	if assign.Append || assign.Array != nil {
 		value.text = unknown
@@ -187,9 +195,6 @@ func (f *forecast) assign(in scope, assign *syntax.Assign) {
 }
 
 func (f *forecast) simple(in scope, call *syntax.CallExpr, output string) {
-	for _, assign := range call.Assigns {
-		f.assign(in, assign)
-	}
 	var words []word
 	for _, arg := range call.Args {
 		w := f.word(in, arg)
@@ -200,6 +205,12 @@ func (f *forecast) simple(in scope, call *syntax.CallExpr, output string) {
 		if matches == nil {
 			words = append(words, w)
 		}
+	}
+	for _, assign := range call.Assigns {
+		if len(words) > 0 && assign.Name != nil { // it holds for this command alone
+			defer func(before word) { f.variables[assign.Name.Value] = before }(f.variable(assign.Name.Value))
+		}
+		f.assign(in, assign)
 	}
 	if len(words) > 0 && output != "" && isDownloader(programName(words[0].text)) {
 		f.state.noteDownload(resolve(in.abs(output)))
@@ -336,7 +347,7 @@ func (f *forecast) judge(in scope, ev event.Event) {
 // fileEvent describes an attempt on the file that an argument names. It is not ok if that is not known.
 func (f *forecast) fileEvent(in scope, op chain.FileOp, name string, followLink bool) (ev event.Event, ok bool) {
 	path := in.abs(name)
-	if path == "" || f.steps > mostSteps {
+	if path == "" || f.steps > mostSteps || isDescriptor(filepath.Clean(path)) {
 		return ev, false
 	}
 	ev = event.Event{Kind: event.Write, Op: op, Path: resolve(path)}
@@ -347,4 +358,9 @@ func (f *forecast) fileEvent(in scope, op chain.FileOp, name string, followLink 
 		}
 	}
 	return ev, true
+}
+
+// isDescriptor reports whether a path means another file in each process. Here it would be one of audit's.
+func isDescriptor(path string) bool {
+	return within(path, "/dev/fd") || strings.HasPrefix(path, "/dev/std") || within(path, "/proc/self") || within(path, "/proc/thread-self")
 }
