@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding"
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 )
@@ -24,6 +26,12 @@ func (configCommand) Run(a *app) error {
 	fmt.Fprintln(table, "SETTING\tVALUE\tSOURCE")
 	for _, key := range a.Keys() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", key.Name, settingText(key.Value), cmp.Or(a.Sources[key.Name], "default"))
+	}
+	for _, rule := range a.Policy.Rules {
+		fmt.Fprintf(table, "policy.rules\t%q scores %v\t%s\n", cmp.Or(rule.Filter, rule.Name), *rule.Score, rule.Source)
+	}
+	for _, model := range slices.Sorted(maps.Keys(a.Prices)) {
+		fmt.Fprintf(table, "prices.%q\t%s\t%s\n", model, a.Prices[model], a.Sources["prices."+model])
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -66,10 +67,11 @@ func (doctorCommand) Run(a *app) error {
 	return nil
 }
 
-// nearestFolder returns a folder if it exists, else the one in which it would be made.
+// nearestFolder returns a folder if it exists, else the one in which it would be made. It ends in a
+// slash, so that a file in its place fails every check.
 func nearestFolder(folder string) string {
 	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
 		return nearestFolder(filepath.Dir(folder))
 	}
-	return folder
+	return strings.TrimSuffix(folder, "/") + "/"
 }

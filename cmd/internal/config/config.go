@@ -41,7 +41,7 @@ type Audit struct {
 	CheckpointCommand  []string     `toml:"checkpoint_command"`
 }
 
-// The types below check their value as it is read, so that an error can name its line. They are
+// The types below check their value, whether a file, a variable or a flag gives it. They are
 // structs because the decoder bypasses UnmarshalText for plain strings and numbers.
 
 // Completeness chooses which unscored records are kept.

@@ -26,7 +26,7 @@ type Change struct {
 // Save makes changes to the settings file. Every other byte of it stays, and so do its mode and a
 // link to it.
 func (s *Settings) Save(changes ...Change) error {
-	text, err := s.ReadText()
+	text, err := s.readText()
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (c Change) apply(text []byte) ([]byte, error) {
 	parser.Reset(text)
 	for table := ""; parser.NextExpression(); {
 		node := parser.Expression()
-		name, _ := keyOf(&parser)
+		name := keyOf(node)
 		switch isKey := node.Kind == unstable.KeyValue; {
 		case !isKey:
 			if table = name + "."; name == c.Table {
@@ -131,6 +131,15 @@ func (c Change) apply(text []byte) ([]byte, error) {
 		}
 	}
 	return slices.Insert(text, at, []byte(addition)...), parser.Error()
+}
+
+// keyOf returns the dotted name of a key or table.
+func keyOf(node *unstable.Node) string {
+	var parts []string
+	for key := node.Key(); key.Next(); {
+		parts = append(parts, string(key.Node().Data))
+	}
+	return strings.ToLower(strings.Join(parts, "."))
 }
 
 func lastKey(node *unstable.Node) (last unstable.Range) {

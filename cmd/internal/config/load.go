@@ -1,8 +1,6 @@
 package config
 
 import (
-	"bytes"
-	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -49,6 +47,9 @@ func (s *Settings) Keys() []Key {
 
 // Load returns the settings in force.
 func Load() (*Settings, error) {
+	if !filepath.IsAbs(os.Getenv("HOME")) {
+		return nil, errors.New("HOME must name your home folder: the settings, the records and the secrets to watch are found from it")
+	}
 	s := &Settings{
 		General: General{LogLevel: LogLevel{"warn"}, DataDir: filepath.Join(xdg.DataHome, "audit")},
 		Audit: Audit{
@@ -79,8 +80,8 @@ func ExpandHome(path string) string {
 	return path
 }
 
-// ReadText returns the settings file as UTF-8, or nothing if there is none.
-func (s *Settings) ReadText() ([]byte, error) {
+// readText returns the settings file as UTF-8, or nothing if there is none.
+func (s *Settings) readText() ([]byte, error) {
 	saved, err := os.ReadFile(s.File)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -92,33 +93,24 @@ func (s *Settings) ReadText() ([]byte, error) {
 }
 
 func (s *Settings) readFile() error {
-	text, err := s.ReadText()
+	text, err := s.readText()
 	if err != nil || len(text) == 0 {
 		return err
 	}
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(s); err != nil {
-		return s.locate(err, text)
+	var found outline
+	if err := found.read(text); err != nil {
+		return fmt.Errorf("%s: %w", s.at(found.line), err)
 	}
-	if err := s.checkRules(text); err != nil {
-		return err
+	if err := toml.Unmarshal(text, s); err != nil {
+		return s.badSyntax(err, text)
 	}
-	lines := keyLines(text)
-	for _, key := range s.Keys() {
-		if line, ok := lines[key.Name]; ok {
-			s.Sources[key.Name] = fmt.Sprintf("%s:%d", s.File, line)
-		}
-		// The decoder would fill in a setting's struct from a table, unchecked.
-		for name, line := range lines {
-			if strings.HasPrefix(name, key.Name+".") {
-				return fmt.Errorf("%s:%d: %s", s.File, line, key.wants())
-			}
-		}
+	for name, line := range found.lines {
+		s.Sources[name] = s.at(line)
 	}
-	if !filepath.IsAbs(ExpandHome(s.General.DataDir)) {
-		return fmt.Errorf("%s: audit_dir %q must start with / or ~/, or each working directory would get its own store",
-			cmp.Or(s.Sources["general.audit_dir"], s.File), s.General.DataDir)
+	if source := s.Sources["general.audit_dir"]; source != "" && !filepath.IsAbs(ExpandHome(s.General.DataDir)) {
+		return fmt.Errorf("%s: audit_dir %q must start with / or ~/, or each working directory would get its own store", source, s.General.DataDir)
 	}
-	return nil
+	return s.checkRules(found.rules)
 }
 
 func (s *Settings) readVariables() error {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 // load reads file as the settings of a user whose home is /home/user.
-func load(t *testing.T, file string, variables ...string) (*Settings, error) {
+func load(t testing.TB, file string, variables ...string) (*Settings, error) {
 	t.Helper()
 	folder := t.TempDir()
 	for _, key := range new(Settings).Keys() {
@@ -19,7 +20,7 @@ func load(t *testing.T, file string, variables ...string) (*Settings, error) {
 			t.Setenv(key.Variable, "")
 		}
 	}
-	for _, variable := range append(variables, "HOME=/home/user", "XDG_DATA_HOME=/data", "XDG_CONFIG_HOME="+folder) {
+	for _, variable := range append([]string{"HOME=/home/user", "XDG_DATA_HOME=/data", "XDG_CONFIG_HOME=" + folder}, variables...) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
@@ -70,6 +71,40 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+const rule = "[[policy.rules]]\nfilter = 'privilege'\nscore = 0\n"
+
+func TestRulesKnowTheirLines(t *testing.T) {
+	for file, want := range map[string][]int{
+		rule + "\n[audit]\n" + rule:                                        {1, 6},
+		strings.ReplaceAll(strings.ReplaceAll(rule, "[[", "["), "]]", "]"): {1},
+		"[policy]\nrules = [ # ours\n{filter = 'privilege', score = 0}, # why\n\n{filter = 'privilege', score = 1}]": {3, 5},
+	} {
+		s, err := load(t, file)
+		if err != nil || len(s.Policy.Rules) != len(want) {
+			t.Fatalf("%q: %+v, %v", file, s, err)
+		}
+		for i, line := range want {
+			if got := s.Policy.Rules[i].Source; got != s.at(line) {
+				t.Errorf("%q: rule %d is at %s, want line %d", file, i, got, line)
+			}
+		}
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	for _, rules := range []int{0, 10, 100, 1000} {
+		b.Run(fmt.Sprint(rules, " rules"), func(b *testing.B) {
+			_, err := load(b, strings.Repeat(rule, rules))
+			for b.Loop() && err == nil {
+				_, err = Load()
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for _, mistake := range []struct{ file, variable, want string }{
 		{file: "[audit]\n\ncompletness = 'all'", want: `config.toml:3: unknown setting "audit.completness"`},
@@ -88,11 +123,27 @@ func TestMistakesAreNamed(t *testing.T) {
 		{file: "mode = 'enforce'", want: "mode belongs under [policy]"},
 		{file: "[general]\ncontent = 'none'", want: "content belongs under [audit]"},
 		{file: "[audit]\nretain_days = 3", want: "retain_full_days, retain_compact_days"},
-		{file: "[polcy]", want: "the tables are [general], [audit], [policy], [sync] and [prices]"},
+		{file: "[polcy]", want: "the tables are general, audit, policy, prices, sync"},
 		{file: "\ngeneral = {audit_dir = 'logs'}", want: `config.toml:2: audit_dir "logs" must start with`},
 		{file: "[audit]\ncontent = 'none'\ncontent = 'none'", want: "config.toml:3: "},
 		{file: "[policy]\nmode = enforce", want: "config.toml:2: "},
 		{file: "[general]\naudit_dir = 'logs'", want: `config.toml:2: audit_dir "logs" must start with`},
+		{file: "[audit]\ncontent = 'none'\nContent = 'snippets'", want: "config.toml:3: audit.content is already set on line 2"},
+		{file: "policy = 'enforce'", want: "config.toml:1: policy takes a table, under a line [policy]"},
+		{file: "[[audit]]\ncontent = 'none'", want: "config.toml:1: audit takes a table"},
+		{file: "[policy.mode]\nname = 'any'", want: "config.toml:1: policy.mode takes text"},
+		{file: "[audit]\ncheckpoint_command = ['head', 1]", want: "config.toml:2: audit.checkpoint_command takes a list"},
+		{file: "[sync]\nheaders = {Retries = 3}", want: "config.toml:2: sync.headers.Retries takes text"},
+		{file: "[policy]\nrules = ['privilege']", want: "config.toml:2: policy.rules takes tables"},
+		{file: "policy.rules.score = 1", want: "config.toml:1: policy.rules takes tables"},
+		{file: "[[policy.rules]]\nscore = '0'", want: "config.toml:2: policy.rules.score takes a number"},
+		{file: "[[policy.rules]]\nscroe = 0", want: "policy.rules has filter, name, path"},
+		{file: rule + "[[policy.rules]]\nfilter = 'privilege'", want: "config.toml:4: a rule needs a score"},
+		{file: rule + "[[policy.rules]]\nscore = 0\nfilter = 'sudo'", want: `config.toml:6: there is no filter "sudo"`},
+		{file: "policy.rules = [\n{filter = 'privilege', score = 0},\n{filter = 'sudo', score = 0},\n]", want: `config.toml:3: there is no filter "sudo"`},
+		{file: "[prices.gpt-5.5]\ninput = 1", want: `needs quotes: [prices."gpt-5.5"]`},
+		{file: "[prices.mine]\ninput = {amount = -1}", want: "config.toml:2: prices.mine.input takes a number"},
+		{variable: "HOME=", want: "HOME must name your home folder"},
 		{variable: "AUDIT_LOG_LEVEL=loud", want: `AUDIT_LOG_LEVEL: "loud" is not one of`},
 		{variable: "AUDIT_COLD_STORAGE_ENABLED=maybe", want: "AUDIT_COLD_STORAGE_ENABLED: "},
 	} {

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2/unstable"
 
 	"agentaudit/supervise/policy"
 )
@@ -20,49 +17,15 @@ type Policy struct {
 }
 
 // checkRules notes where each rule stands in the settings file, and names the line of a bad one.
-func (s *Settings) checkRules(text []byte) error {
-	lines := ruleLines(text)
+func (s *Settings) checkRules(lines []map[string]int) error {
 	for i := range s.Policy.Rules {
-		rule := &s.Policy.Rules[i]
-		var at map[string]int
-		if i < len(lines) {
-			at = lines[i]
-		}
-		rule.Source = fmt.Sprintf("%s:%d", s.File, cmp.Or(at[""], keyLines(text)["policy.rules"], 1))
-		if key, err := rule.Check(); err != nil && at[key] != 0 {
-			return fmt.Errorf("%s:%d: %w", s.File, at[key], err)
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", rule.Source, err)
+		rule, start := &s.Policy.Rules[i], lines[i]["policy.rules"]
+		rule.Source = s.at(start)
+		if key, err := rule.Check(); err != nil {
+			return fmt.Errorf("%s: %w", s.at(cmp.Or(lines[i]["policy.rules."+key], start)), err)
 		}
 	}
 	return nil
-}
-
-// ruleLines returns, for each [[policy.rules]] table, the line of each key, and under "" its own.
-func ruleLines(text []byte) (rules []map[string]int) {
-	var parser unstable.Parser
-	parser.Reset(text)
-	for inRule := false; parser.NextExpression(); {
-		name, line := keyOf(&parser)
-		if parser.Expression().Kind != unstable.KeyValue {
-			if inRule = name == "policy.rules"; inRule {
-				rules = append(rules, map[string]int{"": line})
-			}
-		} else if inRule {
-			rules[len(rules)-1][name] = line
-		}
-	}
-	return rules
-}
-
-// keyOf returns the dotted name and the line of the parser's present key or table.
-func keyOf(parser *unstable.Parser) (name string, line int) {
-	var parts []string
-	for key := parser.Expression().Key(); key.Next(); {
-		parts = append(parts, strings.ToLower(string(key.Node().Data)))
-		line = parser.Shape(key.Node().Raw).Start.Line
-	}
-	return strings.Join(parts, "."), line
 }
 
 // Mode says whether the policy's decisions are carried out.

@@ -20,6 +20,17 @@ type Price struct {
 	CacheWrite *Dollars `toml:"cache_write"`
 }
 
+// String lists the amounts that are set.
+func (p Price) String() string {
+	var parts []string
+	for i, price := range []*Dollars{p.Input, p.Output, p.CacheRead, p.CacheWrite} {
+		if price != nil {
+			parts = append(parts, fmt.Sprint([]string{"input", "output", "cache_read", "cache_write"}[i], " ", price.Amount))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // Dollars is an amount of money.
 type Dollars struct{ Amount float64 }
 
@@ -30,10 +41,6 @@ func (d *Dollars) UnmarshalText(text []byte) error {
 	}
 	d.Amount = amount
 	return nil
-}
-
-func (d Dollars) MarshalText() ([]byte, error) {
-	return strconv.AppendFloat(nil, d.Amount, 'f', -1, 64), nil
 }
 
 // Table returns the prices as a session takes them.
