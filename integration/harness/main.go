@@ -22,10 +22,9 @@ const (
 // programs, and runs the tests. Root hides bugs, so root runs them as nobody.
 func Main(m *testing.M, programs ...string) {
 	MainAfter(m, func(bin string) error {
-		// Without debug information the link takes half the time.
-		err := build(bin, "1", "-ldflags=-w", fmt.Sprintf("-race=%t", Race()), "agentaudit/cmd/audit")
-		if err == nil && len(programs) > 0 {
-			err = build(bin, "0", programs...)
+		err := build(bin, "agentaudit/cmd/audit", true)
+		for _, program := range programs {
+			err = errors.Join(err, build(bin, program, false))
 		}
 		return err
 	})
@@ -76,9 +75,14 @@ func buildAndRun(m *testing.M, fill func(bin string) error) (int, error) {
 	return runAsNobody(bin)
 }
 
-func build(bin, cgo string, args ...string) error {
-	cmd := exec.Command("go", append([]string{"build", "-o", bin + "/"}, args...)...)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
+// build copies a program into bin. Unlike go build, go run keeps what it links in the build cache, so
+// that all test packages share one link.
+func build(bin, program string, cgo bool) error {
+	cmd := exec.Command("go", "run", fmt.Sprintf("-race=%t", cgo && Race()), "-exec=install", program, bin)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if cgo {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v: %w\n%s", cmd, err, out)
 	}

@@ -25,3 +25,14 @@ func TestOddDataFolders(t *testing.T) {
 		}
 	}
 }
+
+func TestDoctorRefusesAFileInAFoldersPlace(t *testing.T) {
+	for _, variable := range []string{"AUDIT_DATA_DIR", "XDG_STATE_HOME"} {
+		m := harness.New(t)
+		m.Write("file", "")
+		m.Env = append(m.Env, variable+"="+m.Path("file"))
+		result := m.Try("doctor")
+		harness.Equal(t, variable, result.Status, 1)
+		harness.Contains(t, result.Stdout, "not a directory", "Set "+variable)
+	}
+}

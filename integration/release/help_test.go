@@ -49,7 +49,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	if result := m.Try("exec", "--", "echo", "ran"); result.Status != 125 || result.Stdout != "" || !strings.Contains(result.Stderr, "config.toml:2") {
 		t.Errorf("a mistyped setting: %+v", result)
 	}
-	m.Settings("")
+	m.Settings("") // so that the recorder can be stopped
 }
 
 func TestExecWithoutTheDashes(t *testing.T) {
@@ -71,4 +71,12 @@ func TestTheDocumentedSettingsAreTheDefaults(t *testing.T) {
 	if got := values(); got != defaults || strings.Count(m.Audit("config"), "config.toml:") != strings.Count(file, "=") {
 		t.Errorf("with the documented file:\n%s\nwithout:\n%s", m.Audit("config"), defaults)
 	}
+}
+
+func TestConfigListsRulesAndPrices(t *testing.T) {
+	m := harness.New(t)
+	m.Settings("[[policy.rules]]\nfilter = 'privilege'\nscore = 9\n[prices.'Mine-1.5']\ninput = 3\ncache_read = 0.3\n")
+	file := m.Path("~/.config/audit/config.toml")
+	harness.Contains(t, strings.Join(strings.Fields(m.Audit("config")), " "),
+		`policy.rules "privilege" scores 9 `+file+":1", `prices."Mine-1.5" input 3, cache_read 0.3 `+file+":4")
 }
