@@ -3,11 +3,9 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,7 +58,7 @@ func (c *syncEnableCommand) Run(a *app) error {
 	if err = errors.Join(refuseInside("sync"), err); err != nil {
 		return err
 	}
-	if err := checkSync(a.Sync); err != nil {
+	if err := a.checkSync(); err != nil {
 		return err
 	}
 	report, keep, err := a.previewSync()
@@ -70,7 +68,7 @@ func (c *syncEnableCommand) Run(a *app) error {
 	out := render.Stdout(false)
 	out.SyncPreview(report)
 	fmt.Fprintln(out)
-	syncPlaces(out, a.Sync, new(publish.State))
+	out.SyncPlaces(a.shownSync(), new(publish.State))
 	if err := errors.Join(out.Close(), c.confirm()); err != nil {
 		return err
 	}
@@ -129,20 +127,22 @@ func (c *syncEnableCommand) apply(s *config.Sync) (changes []config.Change, err 
 	return changes, nil
 }
 
-func checkSync(s config.Sync) error {
-	if s.Endpoint.URL == "" && s.Daily.Place == "" {
-		return withHint(errors.New("there is nowhere to send to"), "audit sync enable takes --endpoint URL, or --daily PLACE with --recipient KEY")
-	}
-	if s.Daily.Place == "" {
-		return nil
-	}
-	if err := publish.CheckRecipients(s.Recipients); err != nil {
+func (a *app) checkSync() error {
+	err := syncSettings(a.Settings).Check()
+	switch {
+	case errors.Is(err, publish.ErrNowhere):
+		return withHint(err, "audit sync enable takes --endpoint URL, or --daily PLACE with --recipient KEY")
+	case errors.Is(err, publish.ErrRecipient):
 		return withHint(err, "age-keygen makes a key, and audit sync enable --recipient takes its public half")
 	}
-	if info, err := os.Stat(s.Daily.Place); filepath.IsAbs(s.Daily.Place) && (err != nil || !info.IsDir()) {
-		return fmt.Errorf("%s is not a folder, so daily files cannot go there", s.Daily.Place)
-	}
-	return nil
+	return err
+}
+
+// shownSync is the settings without the secrets that an address may hold.
+func (a *app) shownSync() publish.Settings {
+	endpoint, _ := a.Sync.Endpoint.MarshalText() // neither fails
+	daily, _ := a.Sync.Daily.MarshalText()
+	return publish.Settings{Endpoint: string(endpoint), Daily: string(daily), Recipients: a.Sync.Recipients}
 }
 
 func (c *syncEnableCommand) confirm() error {
@@ -229,38 +229,13 @@ func (*syncStatusCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	out := render.Stdout(false)
-	fmt.Fprintln(out, "sync is on")
-	if syncPlaces(out, a.Sync, state); state.Unsent(syncSettings(a.Settings)) {
-		fmt.Fprintln(out, "new totals wait for the collector")
-	}
-	if days := slices.Sorted(maps.Keys(state.Days)); len(days) > 0 && a.Sync.Daily.Place != "" {
-		fmt.Fprintf(out, "%s from %s on yet to go; the recorder sends a day once it has closed\n", render.Count(len(days), "daily file"), days[0])
-	}
+	out, settings := render.Stdout(false), syncSettings(a.Settings)
+	out.SyncStatus(a.shownSync(), state, state.Unsent(settings))
 	if err := out.Close(); err != nil {
 		return err
 	}
-	if err := checkSync(a.Sync); err != nil || state.Collector.Error != "" && a.Sync.Endpoint.URL != "" || state.Files.Error != "" && a.Sync.Daily.Place != "" {
+	if err := a.checkSync(); err != nil || state.Failing(settings) {
 		return exitError{exitFinding, err}
 	}
 	return nil
-}
-
-// syncPlaces says where figures go, and how that has gone.
-func syncPlaces(out *render.Output, s config.Sync, state *publish.State) {
-	show := func(title string, setting encoding.TextMarshaler, note string, d publish.Delivery) {
-		place, _ := setting.MarshalText() // never fails
-		if len(place) == 0 {
-			return
-		}
-		fmt.Fprintf(out, "%s: %s%s\n", title, query.Printable(string(place)), note)
-		if !d.Succeeded.IsZero() {
-			fmt.Fprintln(out, "  last delivered", d.Succeeded.Local().Format(time.DateTime))
-		}
-		if d.Error != "" {
-			fmt.Fprintln(out, "  last attempt failed:", query.Printable(d.Error))
-		}
-	}
-	show("collector", s.Endpoint, "", state.Collector)
-	show("daily files", s.Daily, ", encrypted to "+render.Count(len(s.Recipients), "recipient"), state.Files)
 }

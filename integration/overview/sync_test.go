@@ -275,3 +275,14 @@ func TestEnableRefusesWhatCannotWork(t *testing.T) {
 	}
 	harness.Equal(t, "the settings", m.Read("~/.config/audit/config.toml"), "")
 }
+
+func TestADamagedStateDoesNotKeepSyncOff(t *testing.T) {
+	t.Parallel()
+	m, collector := harness.New(t), newServer(t)
+	collector.Start()
+	record(m, time.Now(), "/a", request("opus", 1)) // it may have been sent already
+	m.Write(m.Data+"/sync.json", "{")
+	m.Audit("sync", "enable", "--yes", "--endpoint", collector.URL)
+	record(m, time.Now(), "/a", request("opus", 2))
+	harness.Equal(t, "the cost", total(t, collector.await(t, 1)[0].body, "audit.model.cost"), 2)
+}

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -11,20 +12,6 @@ import (
 	"agentaudit/recorder/query"
 	"agentaudit/recorder/store"
 )
-
-// Settings say whether, and where to, figures are sent.
-type Settings struct {
-	On      bool
-	Changed time.Time // when they were last saved
-
-	Endpoint string // the collector's whole address for metrics, if there is one
-	Headers  map[string]string
-	Machine  string // a name to go with the figures, if the user chose one
-
-	Daily        string // a folder or an HTTPS address, if daily files are wanted
-	DailyHeaders map[string]string
-	Recipients   []string
-}
 
 // Config is what a publisher is given.
 type Config struct {
@@ -142,11 +129,14 @@ func (s *State) report(settings Settings, figures Figures, kind temporality, sta
 // Preview returns what the collector would get if sync were on, and sent now. It changes nothing
 // until keep is called, after which it is what the collector does get. There may be no snapshot.
 func (p *Publisher) Preview(snapshot *query.Snapshot, settings Settings) (report *Report, keep func() error, err error) {
+	now := time.Now()
 	s, err := ReadState(p.DataDir)
+	if errors.Is(err, errDamaged) {
+		s, err = newState(now), nil
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	now := time.Now()
 	if !settings.On {
 		s.Paused, settings.Changed = true, now
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,4 +45,34 @@ func attributeText(attributes []publish.Attribute) string {
 		words = append(words, a[0]+"="+a[1])
 	}
 	return strings.Join(words, " ")
+}
+
+// SyncPlaces says where figures go, and how that has gone.
+func (o *Output) SyncPlaces(to publish.Settings, state *publish.State) {
+	show := func(title, place, note string, d publish.Delivery) {
+		if place == "" {
+			return
+		}
+		fmt.Fprintf(o, "%s: %s%s\n", title, query.Printable(place), note)
+		if !d.Succeeded.IsZero() {
+			fmt.Fprintln(o, "  last delivered", d.Succeeded.In(o.Now.Location()).Format(time.DateTime))
+		}
+		if d.Error != "" {
+			fmt.Fprintln(o, "  last attempt failed:", query.Printable(d.Error))
+		}
+	}
+	show("collector", to.Endpoint, "", state.Collector)
+	show("daily files", to.Daily, ", encrypted to "+Count(len(to.Recipients), "recipient"), state.Files)
+}
+
+// SyncStatus is [Output.SyncPlaces] with what waits to be sent.
+func (o *Output) SyncStatus(to publish.Settings, state *publish.State, totalsWait bool) {
+	fmt.Fprintln(o, "sync is on")
+	o.SyncPlaces(to, state)
+	if totalsWait {
+		fmt.Fprintln(o, "new totals wait for the collector")
+	}
+	if days := slices.Sorted(maps.Keys(state.Days)); len(days) > 0 && to.Daily != "" {
+		fmt.Fprintf(o, "%s from %s on yet to go; the recorder sends a day once it has closed\n", Count(len(days), "daily file"), days[0])
+	}
 }
