@@ -169,7 +169,7 @@ func (s *scanner) daysTouched(reader *store.Reader, erased chain.Ranges) (map[in
 			return nil, err
 		}
 		for _, r := range slices.DeleteFunc(records, func(r chain.Record) bool { return !runs.Contains(r.Seq) }) {
-			start := floor(timeOf(r.Timestamp).Unix(), day)
+			start := floor(query.TimeOf(r.Timestamp).Unix(), day)
 			days[start] = days[start] || r.Type == chain.TypeTool || r.Type == chain.TypeLLM
 			if r.Type == chain.TypeSessionStart {
 				started = append(started, strings.Clone(r.SessionID))

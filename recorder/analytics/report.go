@@ -93,15 +93,13 @@ func (t Tally) Rows(by ...Dimension) []Row {
 	for i := range levels {
 		levels[i] = map[Group]*Row{}
 	}
-	keys := map[Group]Key{} // one of each row's
 	for key, counts := range t.Only(by...) {
 		for i, rows := range levels {
-			group := key.group(by[:i+1])
+			group := Group{key.Day, key.Project, key.Agent, key.Provider, key.Model, key.Tool}.only(by[:i+1])
 			if rows[group] == nil {
 				rows[group] = &Row{Group: group}
 			}
 			rows[group].add(key, counts)
-			keys[group] = key
 		}
 	}
 	rows := []Row{}
@@ -110,26 +108,26 @@ func (t Tally) Rows(by ...Dimension) []Row {
 	}
 	slices.SortFunc(rows, func(a, b Row) (order int) {
 		for i := 0; i < len(levels) && order == 0; i++ {
-			order = compareRows(levels[i][keys[a.Group].group(by[:i+1])], levels[i][keys[b.Group].group(by[:i+1])])
+			order = compareRows(levels[i][a.only(by[:i+1])], levels[i][b.only(by[:i+1])])
 		}
 		return order
 	})
 	return rows
 }
 
-func (k Key) group(by []Dimension) (g Group) {
+func (whole Group) only(by []Dimension) (g Group) {
 	for _, dimension := range by {
 		switch dimension {
 		case ByDay:
-			g.Day = k.Day
+			g.Day = whole.Day
 		case ByProject:
-			g.Project = k.Project
+			g.Project = whole.Project
 		case ByAgent:
-			g.Agent = k.Agent
+			g.Agent = whole.Agent
 		case ByModel:
-			g.Provider, g.Model = k.Provider, k.Model
+			g.Provider, g.Model = whole.Provider, whole.Model
 		case ByTool:
-			g.Tool = k.Tool
+			g.Tool = whole.Tool
 		}
 	}
 	return g

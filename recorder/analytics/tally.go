@@ -7,6 +7,7 @@ package analytics
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 
@@ -110,7 +111,7 @@ func (s *scanner) scan(f query.Filter, visit func(Item)) error {
 				break
 			}
 			item := itemOf(r)
-			from, err := s.origin(item.Session)
+			from, err := s.origin(item.Session, r)
 			if err != nil {
 				return err
 			}
@@ -121,7 +122,8 @@ func (s *scanner) scan(f query.Filter, visit func(Item)) error {
 	return nil
 }
 
-func (s *scanner) origin(id string) (origin, error) {
+// origin returns where a record's session ran. A start says so itself, which spares a query.
+func (s *scanner) origin(id string, r *chain.Record) (origin, error) {
 	if from, known := s.origins[id]; known || id == "" {
 		return from, nil
 	}
@@ -129,14 +131,17 @@ func (s *scanner) origin(id string) (origin, error) {
 	if s.origins == nil || len(s.origins) == mostRemembered {
 		s.origins = map[string]origin{}
 	}
-	from := origin{Erased, Erased}
-	for session, err := range s.Sessions(query.Filter{Session: id}) {
-		if err != nil {
-			return from, err
-		}
-		if session.Project != "" {
-			from = origin{session.Project, session.Agent}
-		}
+	var from origin
+	if r.Type == chain.TypeSessionStart {
+		start, _ := chain.Decode[chain.SessionStart](r) // a stand-in has none
+		from = origin{start.Project, start.Agent}
+	} else if session, err := s.Session(id, query.Filter{}); err == nil {
+		from = origin{session.Project, session.Agent}
+	} else if !errors.Is(err, query.ErrNoSession) {
+		return from, err
+	}
+	if from.project == "" {
+		from = origin{Erased, Erased}
 	}
 	s.origins[id] = from
 	return from, nil
@@ -144,7 +149,7 @@ func (s *scanner) origin(id string) (origin, error) {
 
 // itemOf counts a stand-in as far as its type tells: a request's price is then unknown.
 func itemOf(r *chain.Record) Item {
-	item := Item{At: timeOf(r.Timestamp), Session: strings.Clone(r.SessionID), SessionSeq: r.SessionSeq}
+	item := Item{At: query.TimeOf(r.Timestamp), Session: strings.Clone(r.SessionID), SessionSeq: r.SessionSeq}
 	switch r.Type {
 	case chain.TypeSessionStart:
 		item.Sessions = 1
@@ -196,9 +201,4 @@ func (item *Item) takeScored(r *chain.Record) {
 	if r.Type == chain.TypeTool || detail.ToolCallID == "" {
 		item.Action, item.Outcome, item.Score, item.Decisions = d.Action, d.Outcome, d.Score, 1
 	}
-}
-
-func timeOf(timestamp string) time.Time {
-	t, _ := time.Parse(time.RFC3339Nano, timestamp) // verify is what finds a bad one
-	return t
 }
