@@ -3,10 +3,7 @@ package main
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"agentaudit/chain"
 	"agentaudit/recorder/query"
 )
 
@@ -34,7 +31,7 @@ Examples:
 }
 
 func (c *blameCommand) Run(a *app) error {
-	paths, err := recordedNames(c.Path)
+	paths, err := query.RecordedNames(c.Path)
 	if err != nil {
 		return err
 	}
@@ -50,15 +47,6 @@ func (c *blameCommand) Run(a *app) error {
 		}
 		return err
 	})
-}
-
-// recordedNames returns a path as records name it. A symbolic link has two names: its own, and that
-// of the file that is written through it.
-func recordedNames(path string) ([]string, error) {
-	folder, name := filepath.Split(cmp.Or(strings.TrimRight(path, "/"), path))
-	folder, errFolder := resolvePath(folder)
-	target, errTarget := resolvePath(path)
-	return slices.Compact([]string{chain.Text(filepath.Join(folder, name)), chain.Text(target)}), cmp.Or(errFolder, errTarget)
 }
 
 func (c *blameCommand) json(r *reading, paths []string) (found bool, err error) {

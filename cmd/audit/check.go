@@ -66,7 +66,7 @@ func (c *checkCommand) Run(a *app) error {
 	if strings.TrimSpace(line) == "" {
 		return withHint(errors.New("there is no command to check"), "audit check -- git reset --hard")
 	}
-	cwd, err := resolvePath(".")
+	cwd, err := query.Resolve(".")
 	if err != nil {
 		return err
 	}

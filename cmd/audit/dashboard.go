@@ -8,14 +8,12 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
+	"time"
 
-	"github.com/gofrs/flock"
-
-	"agentaudit/chain"
 	"agentaudit/cmd/internal/dashboard"
 	"agentaudit/recorder"
+	"agentaudit/recorder/query"
 	"agentaudit/recorder/store"
 )
 
@@ -40,38 +38,35 @@ func (c *dashboardCommand) Run(a *app) error {
 		return withHint(err, "without --port it takes a free one")
 	}
 	port := listener.Addr().(*net.TCPAddr).Port
-	release, err := a.reservePort(port)
+	release, err := dashboard.Reserve(a.StateDir, port)
 	if err != nil {
 		return fmt.Errorf("cannot close the dashboard to supervised sessions: %w", err)
 	}
 	defer release()
 	a.catchUp()
-	home, _ := os.UserHomeDir() // without one, paths stay whole
-	server := dashboard.New(dashboard.Config{DataDir: a.General.DataDir, Home: chain.Text(home), Verify: a.verifyForDashboard}, port)
+	server := dashboard.New(dashboard.Config{DataDir: a.General.DataDir, Home: query.Home(), Verify: a.verifyForDashboard}, port)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	signal.Ignore(syscall.SIGTTIN) // in the background, reading fails rather than stopping us
 	fmt.Println(server.Invite())
 	tell("this address works once; Enter prints another, Ctrl-C ends the dashboard")
-	go func() {
-		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-			fmt.Println(server.Invite())
-		}
-	}()
+	go onEnter(func() { fmt.Println(server.Invite()) })
 	return server.Serve(ctx, listener)
 }
 
-// reservePort holds the lock by which every supervisor knows to refuse connections to the port.
-func (a *app) reservePort(port int) (release func(), err error) {
-	lock := flock.New(filepath.Join(a.StateDir, fmt.Sprintf("dashboard-%d.lock", port)))
-	if err = os.MkdirAll(a.StateDir, 0o700); err == nil {
-		err = lock.Lock()
+// onEnter calls do for each line of the standard input.
+func onEnter(do func()) {
+	signal.Ignore(syscall.SIGTTIN) // in the background, reading fails rather than stopping us
+	for lines := bufio.NewReader(os.Stdin); ; {
+		switch _, err := lines.ReadString('\n'); {
+		case err == nil:
+			do()
+		case errors.Is(err, syscall.EIO):
+			time.Sleep(time.Second / 2) // nothing announces the foreground
+		default:
+			return
+		}
 	}
-	return func() {
-		_ = os.Remove(lock.Path()) // one that is left over is not held, and means nothing
-		lock.Close()
-	}, err
 }
 
 func (a *app) verifyForDashboard(ctx context.Context) (dashboard.Verdict, error) {

@@ -35,7 +35,7 @@ Examples:
 	audit export --bundle --session last > session.jsonl`
 }
 
-func (c *exportCommand) Validate() error {
+func (c *exportCommand) check() error {
 	switch {
 	case c.Format == "jsonl" && (c.Offset > 0 || c.Limit != nil):
 		return errors.New("--offset and --limit need --format json or csv")
@@ -49,7 +49,7 @@ func (c *exportCommand) Validate() error {
 
 func (c *exportCommand) Run(a *app) error {
 	types, err := c.types()
-	if err != nil {
+	if err = cmp.Or(c.check(), err); err != nil {
 		return err
 	}
 	how := reader{filters: &c.filterFlags, path: c.Path}

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/alecthomas/kong"
 
 	"agentaudit/chain"
 	"agentaudit/cmd/internal/render"
@@ -12,12 +16,27 @@ import (
 )
 
 type logCommand struct {
-	Last *count `help:"Only the last N records. With --tail and without --since it is 10." short:"n" placeholder:"N"`
-	Tail bool   `help:"Keep printing records as they are committed." short:"f" aliases:"follow"`
-	JSON bool   `help:"Print records as export does." name:"json"`
+	Last *count     `help:"Only the last N records. With --tail and without --since it is 10." short:"n" placeholder:"N"`
+	Tail followFlag `help:"Keep printing records as they are committed." short:"f" aliases:"follow"`
+	JSON bool       `help:"Print records as export does." name:"json"`
 
 	typeFlag    `embed:""`
 	filterFlags `embed:""`
+}
+
+// followFlag is log's --tail, which unlike that of audit itself takes no number.
+type followFlag bool
+
+// IsBool implements [kong.BoolMapperValue].
+func (*followFlag) IsBool() bool { return true }
+
+// Decode implements [kong.MapperValue].
+func (f *followFlag) Decode(context *kong.DecodeContext) error {
+	if n, err := strconv.ParseUint(context.Scan.Peek().String(), 10, 0); err == nil {
+		return fmt.Errorf("follows the log and takes no number; -n %d gives the last records", n)
+	}
+	*f = true
+	return nil
 }
 
 func (*logCommand) Help() string {

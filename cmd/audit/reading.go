@@ -4,14 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime/debug"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
 	"agentaudit/chain"
@@ -19,117 +14,7 @@ import (
 	"agentaudit/recorder"
 	"agentaudit/recorder/query"
 	"agentaudit/recorder/store"
-	"agentaudit/supervise"
 )
-
-// filterFlags are the filters of every reading command.
-type filterFlags struct {
-	Session string `help:"Only the session with this prefix, or: last." placeholder:"PREFIX"`
-	Project string `help:"Only sessions in the project of this folder." placeholder:"DIR"`
-	Since   string `help:"Only from this time on: 2026-03-20, 2026-03-20T09:30, 90m, 7d, today, yesterday." placeholder:"TIME"`
-	Until   string `help:"Only up to this time, which is included." placeholder:"TIME"`
-}
-
-// filter reads all the flags but the session, which takes a store.
-func (f *filterFlags) filter() (filter query.Filter, err error) {
-	now := time.Now()
-	if f.Since != "" {
-		if filter.Since, _, err = query.ParseTime(f.Since, now); err != nil {
-			return filter, fmt.Errorf("--since %q: %w", f.Since, err)
-		}
-	}
-	if f.Until != "" {
-		if _, filter.Until, err = query.ParseTime(f.Until, now); err != nil {
-			return filter, fmt.Errorf("--until %q: %w", f.Until, err)
-		}
-		if !filter.Until.After(filter.Since) {
-			return filter, fmt.Errorf("--since %s is after --until %s", f.Since, f.Until)
-		}
-	}
-	if f.Project != "" {
-		if filter.Project, err = resolvePath(f.Project); err != nil {
-			return filter, err
-		}
-		if _, err := os.Stat(filter.Project); err == nil {
-			filter.Project = supervise.Project(filter.Project)
-		}
-		filter.Project = chain.Text(filter.Project)
-	}
-	return filter, nil
-}
-
-// String names the filters that are set, as " with --since 7d".
-func (f *filterFlags) String() string {
-	var set string
-	for _, flag := range [][2]string{{"session", f.Session}, {"project", f.Project}, {"since", f.Since}, {"until", f.Until}} {
-		if flag[1] != "" {
-			set += " --" + flag[0] + " " + flag[1]
-		}
-	}
-	if set == "" {
-		return ""
-	}
-	return " with" + set
-}
-
-// resolvePath returns a path as records name it: absolute, and resolved as far as it still exists.
-func resolvePath(path string) (string, error) {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok { // a shell leaves it in --project=~/app
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		path = home + "/" + rest
-	}
-	if !filepath.IsAbs(path) {
-		cwd, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = cwd + "/" + path // not cleaned: .. after a symbolic link leads to the target's parent
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved, nil
-	}
-	folder, name := filepath.Split(strings.TrimRight(path, "/"))
-	folder, err := resolvePath(folder)
-	return filepath.Join(folder, name), err
-}
-
-// typeFlag chooses types of record.
-type typeFlag struct {
-	Type []string `help:"Only records of these types, such as tool, process, file_write, network or gap." placeholder:"TYPE"`
-}
-
-func (f *typeFlag) types() (types []chain.Type, err error) {
-	for _, name := range f.Type {
-		types = append(types, chain.Type(strings.ToLower(name)))
-		if !slices.Contains(chain.Types, types[len(types)-1]) {
-			return nil, withHint(fmt.Errorf("--type %q: no such type", name), "the types are "+strings.Trim(fmt.Sprint(chain.Types), "[]"))
-		}
-	}
-	return types, nil
-}
-
-// count is a flag's number of things.
-type count int
-
-// Decode implements [kong.MapperValue], whose own messages speak of bits and tokens.
-func (c *count) Decode(context *kong.DecodeContext) error {
-	token := context.Scan.Pop()
-	if token.IsEOL() {
-		return errors.New("needs a number")
-	}
-	n, err := strconv.Atoi(token.String())
-	if err != nil {
-		return fmt.Errorf("%q is not a whole number", token.String())
-	}
-	if n < 0 {
-		return errors.New("must not be negative")
-	}
-	*c = count(n)
-	return nil
-}
 
 // reading is one run of a reading command.
 type reading struct {
@@ -238,12 +123,7 @@ func (r *reading) begin(db *store.Reader, filters *filterFlags) (err error) {
 // explain gives the errors that readers share their hints and exit statuses.
 func (a *app) explain(err error, ifEmpty int) error {
 	if ambiguous, ok := errors.AsType[*query.AmbiguousError](err); ok {
-		var lines strings.Builder
-		now := render.New(nil)
-		for _, s := range ambiguous.Candidates {
-			fmt.Fprintf(&lines, "\n  %.12s  %s  %s  %s", s.ID, now.Time(s.Start).Text, query.Printable(s.Agent), query.Printable(s.Project))
-		}
-		return withHint(fmt.Errorf("%w:%s", err, &lines), "give more of the id")
+		return withHint(fmt.Errorf("%w:%s", err, render.Candidates(ambiguous.Candidates)), "give more of the id")
 	}
 	if _, ok := errors.AsType[emptyError](err); ok {
 		return exitError{ifEmpty, err}

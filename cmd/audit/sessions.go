@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"slices"
 
 	"agentaudit/cmd/internal/render"
 	"agentaudit/recorder/query"
@@ -56,36 +55,19 @@ func (c *sessionsCommand) Run(a *app) error {
 }
 
 func (c *sessionsCommand) choose(r *reading) (query.Sessions, error) {
-	last := 0
-	if c.Last != nil {
-		last = int(*c.Last)
-	} else if !c.JSON && !c.Running && r.filter.IsZero() {
+	last := int(*cmp.Or(c.Last, new(count)))
+	if c.Running {
+		return r.RunningSessions(r.filter, last), nil
+	}
+	if c.Last == nil && !c.JSON && r.filter.IsZero() {
 		last = usualSessions
 	}
-	newest := r.NewestSessions(r.filter)
-	if c.Running {
-		newest = r.RunningSessions(r.filter)
-	} else if last == 0 {
+	if last == 0 {
 		return r.Sessions(r.filter), nil
 	}
-	var held []query.Session
-	for s, err := range newest {
-		if err != nil {
-			return nil, err
-		}
-		if last > 0 && len(held) == last {
-			if c.Last == nil {
-				r.note("these are the last %d sessions; -n 0 lists them all", last)
-			}
-			break
-		}
-		held = append(held, s)
+	sessions, more, err := r.LastSessions(r.filter, last)
+	if more && c.Last == nil {
+		r.note("these are the last %d sessions; -n 0 lists them all", last)
 	}
-	return func(yield func(query.Session, error) bool) {
-		for _, s := range slices.Backward(held) {
-			if !yield(s, nil) {
-				return
-			}
-		}
-	}, nil
+	return sessions, err
 }

@@ -44,18 +44,18 @@ func (c *showCommand) Run(a *app) error {
 		if r.filter.Project != "" && r.session.Project != r.filter.Project {
 			return nothing("no session is recorded"+c.String(), "that session's project is "+query.Printable(r.session.Project))
 		}
-		home, _ := resolvePath("~/") // without one, only the project is not temporary
-		story, err := r.Story(r.session, query.StoryOptions{Filter: r.filter, Home: chain.Text(home), Lists: len(c.Only) > 0})
+		narrator := query.Narrator{Filter: r.filter, Home: r.out.Home, Lists: len(c.Only) > 0}
+		story, err := narrator.Tell(r.Snapshot, r.session)
 		if err != nil {
 			return err
 		}
 		if c.Call != "" {
 			if story.Steps = story.Focus(chain.Text(c.Call)); len(story.Steps) == 0 {
-				searched := "session " + render.ShortID(story.ID)
+				hint := "audit grep searches every session"
 				if story.From != "" {
-					searched += " since " + r.out.Time(story.From).Text
+					hint = "processes before " + r.out.Time(story.From).Text + " were not searched; --until TIME opens them"
 				}
-				return nothing(fmt.Sprintf("no tool call or process of %s mentions %q", searched, c.Call), "audit grep searches all of every session, and --until TIME tells an earlier part")
+				return nothing(fmt.Sprintf("no tool call or process of session %s mentions %q", render.ShortID(story.ID), c.Call), hint)
 			}
 		}
 		if c.JSON {

@@ -26,14 +26,10 @@ Examples:
 	audit stats --project . --by day --json`
 }
 
-func (c *statsCommand) Validate() error {
+func (c *statsCommand) Run(a *app) error {
 	if slices.Contains(c.By, analytics.ByModel) && slices.Contains(c.By, analytics.ByTool) {
 		return errors.New("--by takes model or tool, not both: no agent says which request led to which call")
 	}
-	return nil
-}
-
-func (c *statsCommand) Run(a *app) error {
 	var days *time.Location
 	if slices.Contains(c.By, analytics.ByDay) {
 		days = time.Local

@@ -190,7 +190,7 @@ func TestAnsweringHeldCalls(t *testing.T) {
 
 func TestRecordedTextStaysText(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>`
-	hostile := markup + "\u202e\x1b[31m" + chain.Text("\xff") + strings.Repeat("W", 500)
+	hostile := markup + "\u202e\x1b[31m" + chain.Text("\xff") + "\U000e0041" + strings.Repeat("W", 500)
 	m := harness.New(t)
 	tool := call(hostile, hostile, hostile)
 	origin := chain.Origin{PID: 7, ToolCallID: tool.Detail.(chain.Tool).ToolCallID}
@@ -201,7 +201,7 @@ func TestRecordedTextStaysText(t *testing.T) {
 	b := openTab(m)
 	for _, view := range [][2]string{{"1", "1 gap"}, {"j" + kb.Enter, "Timeline"}, {"j" + kb.Enter, "Output"}, {"2", "unknown"}, {"3", "Flagged lately"}, {searchFor("img"), "file write"}} {
 		b.press(view[0])
-		b.see(view[1], `script>\u202e\x1b[31m\xff`)
+		b.see(view[1], `script>\u202e\x1b[31m\xff\U000e0041`)
 		harness.Lacks(t, b.text()+b.eval("document.title"), "\u202e", "\x1b", "$0.00+")
 		harness.Equal(t, "elements made from text", b.eval(`document.querySelectorAll('main :is(img, script, a:not([href^="#/"]))').length`), "0")
 		for _, width := range []int64{390, 1280} {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"agentaudit/integration/harness"
 )
 
@@ -115,6 +117,29 @@ func TestTheDashboardAnswersOnlyItsOwnPage(t *testing.T) {
 		status, _ := d.ask("/api/export", url.Values{}, header...)
 		harness.Equal(t, fmt.Sprint(header), status, http.StatusForbidden)
 	}
+}
+
+func TestEnterWorksOnceTheDashboardIsInTheForeground(t *testing.T) {
+	t.Parallel()
+	m := harness.New(t)
+	m.Run("mkfifo", "foreground")
+	shell := m.Command("bash", "-mc", "audit dashboard & read < foreground; fg")
+	terminal, err := pty.Start(shell)
+	harness.Check(t, err)
+	defer func() { _, _ = terminal.WriteString("\x03"); _ = shell.Wait(); terminal.Close() }()
+	lines := bufio.NewScanner(terminal)
+	await := func(text string) {
+		for !strings.Contains(lines.Text(), text) {
+			if !lines.Scan() {
+				t.Fatalf("%q was not printed", text)
+			}
+		}
+	}
+	await("Enter prints another")
+	m.Shell("echo > foreground")
+	_, err = terminal.WriteString("\n")
+	harness.Check(t, err)
+	await("#token=")
 }
 
 func TestASessionCannotReachTheDashboard(t *testing.T) {

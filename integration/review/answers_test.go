@@ -49,6 +49,9 @@ func TestMistypedFlagsAreExplained(t *testing.T) {
 	m := threeDays(t)
 	for command, want := range map[string]string{
 		"--tail":                          "--tail: needs a number",
+		"--session=":                      "--session is empty",
+		"log --project=":                  "--project is empty",
+		"log --tail 5":                    "-n 5",
 		"--tail many":                     `"many" is not a whole number`,
 		"log -n -1":                       "must not be negative",
 		"--since today --until yesterday": "--since today is after --until yesterday",
@@ -59,4 +62,34 @@ func TestMistypedFlagsAreExplained(t *testing.T) {
 	}
 	harness.Equal(t, "grep -n", m.Audit("grep", "-nC1", "make"), m.Audit("grep", "--context=1", "make"))
 	harness.Equal(t, "sessions --tail", m.Audit("sessions", "--tail", "1"), m.Audit("sessions", "-n1"))
+}
+
+func TestPathsAreAbsoluteWhateverTheSummarySays(t *testing.T) {
+	m := newMachine(t)
+	s := begin(m, "cc", "2026-03-20", m.Project)
+	s.call("Bash", "make", false, func(o chain.Origin) {
+		s.add("mv", "rename a -> b", chain.FileWrite{Origin: o, Op: chain.OpRename, From: m.Path("a"), Path: m.Path("b")})
+		s.readSecret(o, m.Path(".env"))
+	})
+	s.end()
+	harness.Contains(t, m.Audit("log"), "rename "+m.Path("a")+" -> "+m.Path("b")+"\n", "read "+m.Path(".env")+"\n")
+	harness.Contains(t, m.Audit("grep", "-F", m.Path(".env")), "read "+m.Path(".env")+"\n")
+	harness.Equal(t, "the secret", storyOf(m).SecretReads[0].Summary, "read "+m.Path(".env"))
+}
+
+func TestAStorySaysThatItsStartIsDeleted(t *testing.T) {
+	m := newMachine(t)
+	m.Settings("[audit]\nretain_full_days = 0\ncold_storage_enabled = false\n")
+	m.Session("true") // the store's first record is of today
+	s := begin(m, "cc", "2098-03-20", m.Project)
+	s.call("Bash", "cat .env", false, func(o chain.Origin) { s.readSecret(o, m.Path(".env")) })
+	for range 200 {
+		s.call("Bash", "early", false)
+	}
+	s.now = s.now.AddDate(0, 0, 2)
+	s.call("Bash", "late", false)
+	s.end()
+	harness.Lacks(t, m.Audit("show"), "left out")
+	m.Audit("prune", "--before", "2098-03-21")
+	harness.Contains(t, m.Audit("show", "--only", "secrets"), "first records are left out")
 }

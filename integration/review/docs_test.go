@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -25,9 +24,7 @@ var setup string
 
 // examples returns the blocks of docs/review.md in a language.
 func examples(t *testing.T, language string) (blocks []string) {
-	page, err := os.ReadFile("../../docs/review.md")
-	harness.Check(t, err)
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(harness.Source(t, "docs/review.md"), -1) {
 		blocks = append(blocks, block[1])
 	}
 	return blocks

@@ -77,6 +77,7 @@ func plainLines(r chain.Record) []string {
 }
 
 func TestGrepFindsExactlyWhatAPlainScanFinds(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(7, 8))
 	letters := strings.Split("a b c d e k s K S \u212a ſ é É σ ς Σ 世 0 1 7 . _ - / \" \\ \t \n [ @ `", " ")
 	var words []string
@@ -183,9 +184,18 @@ func plainScan(records []chain.Record, lines [][]string, passes func(chain.Recor
 			passed = append(passed, i)
 		}
 	}
+	known := map[string]bool{} // most lines recur, and regexp is slow
+	matches := func(line string) bool {
+		match, ok := known[line]
+		if !ok {
+			match = re.MatchString(line)
+			known[line] = match
+		}
+		return match
+	}
 	next := 0
 	for at, i := range passed {
-		if slices.ContainsFunc(lines[i], re.MatchString) != search.Invert {
+		if slices.ContainsFunc(lines[i], matches) != search.Invert {
 			for next = max(next, at-search.Before); next <= min(at+search.After, len(passed)-1); next++ {
 				seqs = append(seqs, records[passed[next]].Seq)
 			}

@@ -78,7 +78,13 @@ func (s *session) call(tool, command string, failed bool, work ...func(chain.Ori
 }
 
 func (s *session) write(origin chain.Origin, op chain.FileOp, path string) {
-	s.add("tool", string(op)+" "+path, chain.FileWrite{Origin: origin, Op: op, Path: path})
+	s.add("tool", string(op)+" "+strings.TrimPrefix(path, s.m.Project+"/"), chain.FileWrite{Origin: origin, Op: op, Path: path})
+}
+
+func (s *session) readSecret(origin chain.Origin, path string) {
+	s.add("cat", "read "+strings.TrimPrefix(path, s.m.Project+"/"), chain.FileRead{Origin: origin, Path: path, Scored: chain.Scored{
+		Warned: true, Decision: &chain.Decision{Score: 5, Action: chain.ActionQueue, Reason: "reads a secret", Filters: []chain.FilterScore{{Name: "secret-read", Score: 5}}},
+	}})
 }
 
 // end ends the session and waits until the store has it.

@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"agentaudit/chain"
 	"agentaudit/integration/harness"
 	"agentaudit/recorder/query"
+	"agentaudit/recorder/store"
 )
 
 func storyOf(m *harness.Machine, flags ...string) query.Story {
@@ -100,44 +103,83 @@ func TestBlameFollowsRenames(t *testing.T) {
 	harness.Contains(t, strings.Split(m.Audit("blame", "final"), "\n")[1], storyOf(m).ID[:8], "delete", "rm final; true")
 }
 
-func TestALongSessionFitsAFewScreens(t *testing.T) {
+func TestAStoryThatGrowsIsTheStoryToldAtOnce(t *testing.T) {
 	m := newMachine(t)
 	s := begin(m, "ff", "2026-03-20", m.Project)
-	warn := func(o chain.Origin, path string) {
-		s.add("cat", "read "+path, chain.FileRead{Origin: o, Path: path, Scored: chain.Scored{
-			Warned: true, Decision: &chain.Decision{Score: 5, Action: chain.ActionQueue, Reason: "reads a secret", Filters: []chain.FilterScore{{Name: "secret-read", Score: 5}}},
-		}})
+	tell := func(narrator *query.Narrator) string {
+		db, err := store.Open(m.Data)
+		harness.Check(t, err)
+		defer db.Close()
+		snapshot, err := query.Take(db)
+		harness.Check(t, err)
+		session, err := snapshot.Session(query.Last, query.Filter{})
+		harness.Check(t, err)
+		story, err := narrator.Tell(snapshot, session)
+		harness.Check(t, err)
+		text, err := json.Marshal(story)
+		harness.Check(t, err)
+		return string(text)
 	}
+	var growing query.Narrator
+	compare := func() {
+		m.Audit("log", "-n", "0")
+		harness.Equal(t, "the story", tell(&growing), tell(new(query.Narrator)))
+	}
+	for round := range 2 {
+		s.call("Bash", "go test", false, func(o chain.Origin) {
+			s.add("go", "go test", chain.Process{Origin: o, Argv: []string{"go", "test"}})
+			s.readSecret(o, "/keys/one")
+			compare()
+			s.add("go", "exit 0", chain.ProcessExit{Origin: o, Status: chain.Status{ExitCode: new(0)}})
+		})
+		for _, op := range []chain.FileOp{chain.OpCreate, chain.OpModify} {
+			s.write(chain.Origin{PID: 1}, op, m.Path(fmt.Sprint("edited", round)))
+			s.add("anthropic", "model", chain.LLM{Model: "model", InputTokens: 1})
+			compare()
+		}
+	}
+	s.end()
+	compare()
+	harness.Contains(t, tell(&growing), `"edits_after":1`, "/keys/one")
+	m.Audit("erase", "--match", "/keys/one", "--reason", "test", "--yes")
+	harness.Lacks(t, tell(&growing), "/keys/one")
+}
+
+func TestALongSessionFitsAFewScreens(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	s := begin(m, "ff", "2026-03-20", m.Project)
 	s.call("Bash", "first", false, func(o chain.Origin) {
-		warn(o, "/keys/early")
+		s.readSecret(o, "/keys/early")
 		s.write(o, chain.OpDelete, "/srv/precious")
 	})
-	const calls, programs, files = 500, 20, 12
+	const calls, programs, files = 200, 20, 26
 	for call := range calls {
 		s.call("Bash", fmt.Sprint("build ", call), call%7 == 0, func(o chain.Origin) {
 			for program := range programs {
 				o.PID = 1000 + call*programs + program
 				s.add("cc", "cc", chain.Process{Origin: o, Argv: []string{"cc", fmt.Sprint(program)}})
 				for file := range files {
-					s.write(o, chain.OpCreate, fmt.Sprintf("%s/out%d/%d/%d.o", m.Project, call, program, file))
+					s.write(o, chain.OpCreate, fmt.Sprintf("%s/node_modules/%d/%d/%d.o", m.Project, call, program, file))
 				}
 				s.add("cc", "exit 0", chain.ProcessExit{Origin: o, Status: chain.Status{ExitCode: new(0)}})
 			}
 		})
 	}
+	s.call("Edit", "last", false, func(o chain.Origin) { s.write(o, chain.OpModify, m.Path("main.c")) })
 	s.end()
 	shown := m.Audit("show")
-	harness.Contains(t, shown, "141,006 records", "This session is long", "/keys/early", "build 499")
+	harness.Contains(t, shown, "112,409 records", "This session is long", "Bash first", "build 199", "cut at its limit",
+		"/keys/early", "deleted  /srv/precious", "    modified "+m.Path("main.c")+"\n    created  "+m.Path("node_modules"))
 	if lines := strings.Count(shown, "\n"); lines > 200 {
 		t.Errorf("%d lines:\n%s", lines, shown)
 	}
-	harness.Contains(t, m.Audit("show", "--only", "files"), "deleted  /srv/precious", "cut at its limit")
-	harness.Contains(t, m.Audit("show", "--until", "2026-03-20T09:00:01"), "Bash first", "deleted  /srv/precious")
-	harness.Contains(t, m.Try("show", "--call", "first").Stderr, "since 2026-03-20", "--until")
+	harness.Contains(t, m.Audit("show", "--call", "first", "--until", "2026-03-20T09:00:01"), "Bash first", "deleted  /srv/precious")
+	harness.Contains(t, m.Try("show", "--call", "nowhere").Stderr, "before 2026-03-20", "--until")
 	harness.Contains(t, m.Audit("blame", "/srv"), "delete /srv/precious", "Bash first")
 	harness.Equal(t, "blame's lines", strings.Count(m.Audit("blame", "."), "\n"), 11)
-	session := storyOf(m, "--only", "cost").Session
-	if !session.FilesEstimated || session.FilesChanged < 116_000 || session.FilesChanged > 124_000 || session.ToolCalls != calls+1 {
+	session := decodeLines[query.Session](t, m.Audit("sessions", "--json"))[0]
+	if !session.FilesEstimated || session.FilesChanged < 100_500 || session.FilesChanged > 107_500 || session.ToolCalls != calls+2 {
 		t.Errorf("%+v", session)
 	}
 }

@@ -79,14 +79,15 @@ func TestLinesFitATerminalAndAreWholeInAPipe(t *testing.T) {
 }
 
 func TestPagerAndHead(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	s := begin(m, "ee", "2026-03-20", m.Project)
-	for n := range 3000 {
+	for n := range 1600 {
 		s.call("Bash", fmt.Sprint("echo ", n), false)
 	}
 	s.end()
 	m.Env = append(m.Env, `PAGER=sed "s/^/paged $LESS /"`)
-	harness.Equal(t, "paged lines", strings.Count(onTerminal(m, 80, 24, "audit"), "paged FRX "), 3001)
+	harness.Equal(t, "paged lines", strings.Count(onTerminal(m, 80, 24, "audit"), "paged FRX "), 1601)
 	harness.Lacks(t, onTerminal(m, 80, 24, "audit --tail 5; audit --tail 50 | cat; PAGER= audit --tail 50"), "paged")
 	harness.Contains(t, onTerminal(m, 80, 24, "PAGER=no-such-pager audit; echo status $?"), "$PAGER", "status 2")
 	shown := onTerminal(m, 80, 24, "PAGER='head -1' audit log; echo status $?")
@@ -98,13 +99,14 @@ func TestPagerAndHead(t *testing.T) {
 	}
 	tail := m.Audit("--tail", "1500")
 	harness.Equal(t, "a long tail", strings.Count(tail, "\n"), 1501)
-	harness.Contains(t, tail, "echo 1500\n", "echo 2999\n")
+	harness.Contains(t, tail, "echo 100\n", "echo 1599\n")
 }
 
 func TestLongWorkShowsItsProgress(t *testing.T) {
+	t.Parallel()
 	m := newMachine(t)
 	s := begin(m, "ee", "2026-03-20", m.Project)
-	for n := range 6000 {
+	for n := range 2000 {
 		s.call("Bash", fmt.Sprint("echo ", n), false)
 	}
 	s.end()

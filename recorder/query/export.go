@@ -145,7 +145,7 @@ func csvTable(out *bufio.Writer, source Source, full bool) (write func(*chain.Re
 		if err != nil {
 			return err
 		}
-		row := csvRow(r, agent)[:len(columns)]
+		row := csvRow(r, agent, full)
 		for i, cell := range row {
 			row[i] = spreadsheetText(cell)
 		}
@@ -154,7 +154,7 @@ func csvTable(out *bufio.Writer, source Source, full bool) (write func(*chain.Re
 	return write, table.Flush
 }
 
-func csvRow(r *chain.Record, agent string) []string {
+func csvRow(r *chain.Record, agent string, full bool) []string {
 	detail, _ := chain.Decode[struct { // a stand-in has none
 		ToolName   string `json:"tool_name"`
 		ToolCallID string `json:"tool_call_id"`
@@ -167,19 +167,21 @@ func csvRow(r *chain.Record, agent string) []string {
 	number := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 	var decision chain.Decision
 	var score string
-	var filters []string
 	if detail.Decision != nil {
 		decision, score = *detail.Decision, number(detail.Decision.Score)
 	}
+	row := []string{r.Timestamp, agent, callType, string(decision.Action), score}
+	if !full {
+		return row
+	}
+	var filters []string
 	for _, filter := range decision.Filters {
 		filters = append(filters, filter.Name+":"+number(filter.Score))
 	}
-	return []string{
-		r.Timestamp, agent, callType, string(decision.Action), score,
+	return append(row,
 		string(decision.Outcome), decision.Reason, strings.Join(filters, " "), detail.ToolCallID,
 		strconv.FormatInt(r.Seq, 10), r.SessionID, strconv.FormatInt(r.SessionSeq, 10), string(r.Type), r.Actor, r.Summary,
-		string(AppendSafeJSON(nil, r.Detail)), strconv.Itoa(r.V), r.Salt, r.BodyHash, r.PrevHash, r.Hash,
-	}
+		string(AppendSafeJSON(nil, r.Detail)), strconv.Itoa(r.V), r.Salt, r.BodyHash, r.PrevHash, r.Hash)
 }
 
 // spreadsheetText keeps a cell from being taken for a formula, and from acting on a terminal.

@@ -43,12 +43,6 @@ type FileChange struct {
 	Place  Place  `json:"place"`
 }
 
-// Under reports whether path is folder or lies in it.
-func Under(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
 type places struct {
 	project, home string
 	temporary     []string
@@ -136,6 +130,16 @@ func (t *fileTree) node(path string) *fileNode {
 	}
 	node.path = path
 	return node
+}
+
+func (t *fileTree) has(path string) bool {
+	node := &t.root
+	for name := range strings.SplitSeq(path, "/") {
+		if node = node.children[name]; node == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // isNew reports whether nothing had the node's path when the events began, as far as they tell.

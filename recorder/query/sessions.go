@@ -133,10 +133,24 @@ func (s *Snapshot) NewestSessions(f Filter) Sessions {
 	return s.listSessions(f, false)
 }
 
-// RunningSessions is [Snapshot.NewestSessions] for those that are still supervised.
-func (s *Snapshot) RunningSessions(f Filter) Sessions {
+// LastSessions yields the last n of [Snapshot.Sessions], and reports whether there are earlier ones.
+func (s *Snapshot) LastSessions(f Filter, n int) (last Sessions, more bool, err error) {
+	for session, err := range s.NewestSessions(f) {
+		if err != nil {
+			return nil, false, err
+		}
+		if more = n == 0; more {
+			break
+		}
+		f.FirstSeq, n = session.FirstSeq, n-1
+	}
+	return s.Sessions(f), more, nil
+}
+
+// RunningSessions is [Snapshot.Sessions] for the last n, or with 0 all, of those that are still supervised.
+func (s *Snapshot) RunningSessions(f Filter, n int) Sessions {
 	return func(yield func(Session, error) bool) {
-		var running []*index.Session
+		var running []Session
 		for _, id := range s.live() {
 			search := f.sessionSearch()
 			search.Prefix = id
@@ -145,27 +159,30 @@ func (s *Snapshot) RunningSessions(f Filter) Sessions {
 				yield(Session{}, err)
 				return
 			}
-			if f.Session == "" || f.Session == id {
-				running = append(running, found...)
+			if len(found) > 0 && (f.Session == "" || f.Session == id) {
+				running = append(running, s.brief(found[0]))
 			}
 		}
-		slices.SortFunc(running, func(a, b *index.Session) int { return cmp.Compare(b.FirstSeq, a.FirstSeq) })
-		for _, indexed := range running {
-			session := s.brief(indexed)
-			if err := s.nameSurvivors(&session); err != nil {
+		running = slices.DeleteFunc(running, func(session Session) bool { return !session.Running })
+		slices.SortFunc(running, func(a, b Session) int { return cmp.Compare(a.FirstSeq, b.FirstSeq) })
+		if 0 < n && n < len(running) {
+			running = running[len(running)-n:]
+		}
+		for _, session := range running {
+			if err := s.traceSurvivors(&session); err != nil {
 				yield(Session{}, err)
 				return
 			}
-			if session.Running && !yield(session, nil) {
+			if !yield(session, nil) {
 				return
 			}
 		}
 	}
 }
 
-// nameSurvivors names each survivor after the program that it runs now. The last line of a script
-// often starts one that is still a fork of the shell when the session ends.
-func (s *Snapshot) nameSurvivors(session *Session) error {
+// traceSurvivors says which survivors have exited, and names each after the program that it ran last.
+// The last line of a script often starts one that is still a fork of the shell when the session ends.
+func (s *Snapshot) traceSurvivors(session *Session) error {
 	unnamed := map[int]*Survivor{}
 	for i := range session.Survivors {
 		unnamed[session.Survivors[i].PID] = &session.Survivors[i]
@@ -173,12 +190,18 @@ func (s *Snapshot) nameSurvivors(session *Session) error {
 	if len(unnamed) == 0 {
 		return nil
 	}
-	for r, err := range s.Newest(Filter{Session: session.ID, FirstSeq: session.FirstSeq, Types: []chain.Type{chain.TypeProcess, chain.TypeSessionEnd}}) {
+	types := []chain.Type{chain.TypeProcess, chain.TypeProcessExit, chain.TypeSessionEnd}
+	for r, err := range s.Newest(Filter{Session: session.ID, FirstSeq: session.FirstSeq, LastSeq: session.LastSeq, Types: types}) {
 		if err != nil || r.Type == chain.TypeSessionEnd {
 			return err
 		}
-		if process, err := chain.Decode[chain.Process](r); err == nil && unnamed[process.PID] != nil && !index.Refused(process.Decision) {
-			unnamed[process.PID].Name = strings.Clone(r.Actor)
+		process, _ := chain.Decode[chain.Process](r) // an exit has the pid too, and a stand-in none
+		switch survivor := unnamed[process.PID]; {
+		case survivor == nil || index.Refused(process.Decision):
+		case r.Type == chain.TypeProcessExit:
+			survivor.Running = false
+		default:
+			survivor.Name = strings.Clone(r.Actor)
 			delete(unnamed, process.PID)
 		}
 	}

@@ -28,11 +28,12 @@ type Story struct {
 	BlindSpots  []*BlindSpot  `json:"blind_spots"`
 	Models      []*ModelUsage `json:"models"`
 
-	// From is set when the session is too long to tell whole. Of what came before this time, the story
-	// has only the totals, and the latest warnings and gaps.
+	// From is set when the session is long. The steps before this time have no input, output or processes.
 	From string `json:"from,omitzero"`
 	// Truncated is set when a list was cut at its limit.
 	Truncated bool `json:"truncated,omitzero"`
+	// Partial is set when the session's first records are deleted, away, or in a store from before a rotation.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // Step is a tool call. The last step may have no Tool: it holds what happened outside any.
@@ -68,6 +69,7 @@ type Process struct {
 	Children   []*Process      `json:"children,omitempty"`
 
 	step     *Step
+	kept     bool // it is under its step
 	depth    int
 	replaced *Process // the program that this process ran before
 	test     *TestRun
@@ -145,78 +147,6 @@ type ModelUsage struct {
 	Usage
 
 	totals index.Totals
-}
-
-// StoryOptions choose how a session is told.
-type StoryOptions struct {
-	Filter        // only its times count
-	Home   string // tells temporary folders from the user's own
-	// Lists leaves out the steps. In return the lists cover the whole session, however long.
-	Lists bool
-}
-
-const (
-	// storyRecords is about how many records a story with steps reads, so that it comes at once.
-	storyRecords = 400 * index.BlockSize
-	// earlierBlocks is how many blocks with warnings and gaps it reads besides.
-	earlierBlocks = 64
-)
-
-// Story tells a session.
-func (s *Snapshot) Story(session Session, options StoryOptions) (*Story, error) {
-	f := Filter{Session: session.ID, FirstSeq: session.FirstSeq, LastSeq: session.LastSeq}
-	t := newTeller(session, options)
-	// The start is needed whatever the times.
-	first, err := s.reader.Read(session.FirstSeq, session.FirstSeq)
-	if err != nil {
-		return nil, err
-	}
-	if len(first) == 1 {
-		if start, err := chain.Decode[chain.SessionStart](&first[0]); err == nil {
-			t.PID, t.Argv, t.Cwd, t.Completeness = start.PID, start.Argv, start.Cwd, start.Completeness
-		}
-	}
-	f.Since, f.Until = options.Since, options.Until
-	blocks, err := s.blocks(f.search())
-	if err != nil {
-		return nil, err
-	}
-	if !options.Lists && session.Records > storyRecords {
-		if blocks, t.fromSeq, err = s.latest(blocks, session, f); err != nil {
-			return nil, err
-		}
-	}
-	for entries, err := range scan(s, s.partsOf(blocks), f, t.decode) {
-		if err != nil {
-			return nil, err
-		}
-		for i := range entries {
-			t.take(&entries[i])
-		}
-	}
-	return t.finish(), nil
-}
-
-// latest returns the blocks of a long session's end, and the seq at which they begin. Before them
-// come the latest blocks with warnings and gaps.
-func (s *Snapshot) latest(blocks []int64, session Session, f Filter) ([]int64, int64, error) {
-	all := len(blocks)
-	if !f.Since.IsZero() || !f.Until.IsZero() {
-		whole, err := s.blocks(Filter{Session: f.Session, FirstSeq: f.FirstSeq, LastSeq: f.LastSeq}.search())
-		if all = len(whole); err != nil {
-			return nil, 0, err
-		}
-	}
-	keep := int(int64(all)*storyRecords/session.Records) + 1
-	if keep >= len(blocks) {
-		return blocks, 0, nil
-	}
-	blocks = blocks[len(blocks)-keep:]
-	from, _ := index.Seqs(blocks[0])
-	search := f.search()
-	search.LastSeq, search.Keys = from-1, append([][]index.Key{{index.KeyWarned, index.KeyType(chain.TypeGap)}}, search.Keys...)
-	earlier, err := s.blocks(search)
-	return slices.Concat(earlier[max(len(earlier)-earlierBlocks, 0):], blocks), from, err
 }
 
 // Focus returns the steps that mention text, in any letter case, and of the others the processes that do.

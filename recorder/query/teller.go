@@ -27,11 +27,9 @@ type detail struct {
 	chain.Origin
 	chain.Status
 	chain.Scored
+	Subject
 	PPID       int             `json:"ppid"`
 	Argv       []string        `json:"argv"`
-	Path       string          `json:"path"`
-	From       string          `json:"from"`
-	Op         chain.FileOp    `json:"op"`
 	Replaces   bool            `json:"replaces"`
 	Private    bool            `json:"private"`
 	Address    string          `json:"address"`
@@ -50,12 +48,14 @@ type detail struct {
 // keep its whole batch in memory.
 type teller struct {
 	*Story
-	options StoryOptions
-	places  places
-	fromSeq int64
-	ended   bool
+	places    places
+	listsOnly bool
+	keepAfter int64 // the records up to this session_seq count in the lists, but are not kept under their steps
+	skipped   bool  // there has been such a record
+	kept      int   // the others
 
-	steps    map[string]*Step
+	calls    []*Step
+	steps    map[string]*Step // the calls, by id
 	outside  *Step
 	running  map[int]*Process
 	guests   map[guest]*Process
@@ -84,52 +84,44 @@ type contactKey struct {
 	refused                bool
 }
 
-func newTeller(session Session, options StoryOptions) *teller {
+func newTeller(session Session, home string, listsOnly bool) *teller {
 	return &teller{
-		Story: &Story{Session: session}, options: options, places: newPlaces(session.Project, options.Home),
+		Story: &Story{Session: session}, listsOnly: listsOnly, places: newPlaces(session.Project, home),
 		steps: map[string]*Step{}, outside: &Step{}, running: map[int]*Process{}, guests: map[guest]*Process{},
 		findings: map[findingKey]*Finding{}, flagged: map[string]bool{}, secrets: map[string]*Finding{}, contacts: map[contactKey]*Contact{},
 	}
 }
 
-// decode is the part of the work that runs on every core.
-func (t *teller) decode(records []chain.Record) []entry {
+// decodeEntries is the part of the work that runs on every core.
+func decodeEntries(records []chain.Record) []entry {
 	entries := make([]entry, 0, len(records))
 	for i := range records {
 		entries = append(entries, entry{Record: &records[i]})
 		e := &entries[len(entries)-1]
-		if e.IsStandIn() || json.Unmarshal(e.Detail, &e.detail) != nil ||
-			e.Seq < t.fromSeq && e.Type != chain.TypeGap && !index.Flagged(e.Decision) {
+		if e.IsStandIn() || json.Unmarshal(e.Detail, &e.detail) != nil {
 			entries = entries[:len(entries)-1]
 		}
 	}
 	return entries
 }
 
-func (t *teller) take(e *entry) {
-	if e.Seq >= t.fromSeq {
-		if t.fromSeq > 0 && t.From == "" {
-			t.From = strings.Clone(e.Timestamp)
-		}
-		t.takeAction(e)
-	}
-	if e.Type == chain.TypeGap {
-		spot := &BlindSpot{Reason: e.Reason, Lost: e.Count}
-		list(t, &t.BlindSpots, spot, &spot.Origin, e)
-	}
-	if e.Decision != nil && len(e.Decision.Filters) > 0 {
-		t.takeFinding(e)
-	}
-}
+func (t *teller) keeps(e *entry) bool { return e.SessionSeq > t.keepAfter || t.keepAfter == 0 }
 
-func (t *teller) takeAction(e *entry) {
+func (t *teller) take(e *entry) {
+	if !t.keeps(e) {
+		t.skipped = true
+	} else if t.kept++; t.skipped && t.From == "" {
+		t.From = strings.Clone(e.Timestamp)
+	}
 	switch e.Type {
 	case chain.TypeToolStart, chain.TypeTool:
 		step := t.step(e)
 		step.Tool, step.Summary = e.ToolName, cmp.Or(strings.Clone(e.Summary), step.Summary)
-		if e.Type == chain.TypeTool && !t.options.Lists {
-			step.Input, step.Output, step.Decision = e.Input, e.Output, e.Decision
-			step.Ended, step.IsError, step.DurationMS = true, e.IsError, e.DurationMS
+		if e.Type == chain.TypeTool {
+			step.Ended, step.IsError, step.DurationMS, step.Decision = true, e.IsError, e.DurationMS, e.Decision
+		}
+		if t.keeps(e) && e.Type == chain.TypeTool {
+			step.Input, step.Output = e.Input, e.Output
 		}
 	case chain.TypeProcess:
 		t.takeProcess(e)
@@ -145,10 +137,14 @@ func (t *teller) takeAction(e *entry) {
 	case chain.TypePermission:
 		permission := &Permission{Origin{Tool: e.ToolName}, e.Answer, e.By, e.Reason}
 		list(t, &t.Permissions, permission, &permission.Origin, e)
-	case chain.TypeSessionEnd:
-		t.ended = true
 	case chain.TypeLLM:
 		t.takeUsage(e)
+	case chain.TypeGap:
+		spot := &BlindSpot{Reason: e.Reason, Lost: e.Count}
+		list(t, &t.BlindSpots, spot, &spot.Origin, e)
+	}
+	if e.Decision != nil && len(e.Decision.Filters) > 0 {
+		t.takeFinding(e)
 	}
 }
 
@@ -187,15 +183,21 @@ func (t *teller) step(e *entry) *Step {
 	}
 	step := t.steps[e.ToolCallID]
 	if step == nil {
-		if t.options.Lists && len(t.steps) == mostListed {
-			clear(t.steps)
+		if !t.keeps(e) && len(t.calls) >= mostListed {
+			t.forgetOldCalls()
 		}
 		step = &Step{ToolCallID: e.ToolCallID, Timestamp: strings.Clone(e.Timestamp), Tool: "?"} // until a record names it
-		if t.steps[e.ToolCallID] = step; !t.options.Lists {
-			t.Steps = append(t.Steps, step)
-		}
+		t.steps[e.ToolCallID], t.calls = step, append(t.calls, step)
 	}
 	return step
+}
+
+func (t *teller) forgetOldCalls() {
+	old := len(t.calls) / 2
+	for _, step := range t.calls[:old] {
+		delete(t.steps, step.ToolCallID)
+	}
+	t.calls, t.Truncated = slices.Delete(t.calls, 0, old), t.Truncated || !t.listsOnly
 }
 
 func (t *teller) takeWrite(e *entry) {
@@ -206,14 +208,24 @@ func (t *teller) takeWrite(e *entry) {
 	if index.Refused(e.Decision) || e.Private {
 		return
 	}
-	// Room is kept for what is outside the project, which matters most.
-	if !t.options.Lists || t.files.size < storyRecords || place == Outside && t.files.size < storyRecords+mostListed {
-		t.files.apply(&event)
-	} else {
-		t.Truncated = true
-	}
+	t.change(&t.files, &event, place)
 	if len(t.Tests) > 0 && place == InProject && t.step(e).tests == 0 {
 		t.takeEdit(&event)
+	}
+}
+
+// change applies an event to a tree, if that has room. An install must not crowd out the edits that
+// follow it, nor those what happens outside the project.
+func (t *teller) change(tree *fileTree, event *Event, place Place) {
+	spare := mostListed
+	if place == Outside {
+		spare *= 2
+	}
+	if tree.size < storyRecords || !moves(event.Op) && tree.has(event.Target) ||
+		tree.size < storyRecords+spare && place != Temporary && !Managed(event.Target) {
+		tree.apply(event)
+	} else {
+		t.Truncated = true
 	}
 }
 
@@ -255,7 +267,7 @@ func (t *teller) takeFinding(e *entry) {
 func countFinding[K comparable](t *teller, findings *[]*Finding, known map[K]*Finding, key K, e *entry) {
 	finding := known[key]
 	if finding == nil {
-		finding = &Finding{Summary: strings.Clone(e.Summary), Decision: *e.Decision, Flagged: index.Flagged(e.Decision)}
+		finding = &Finding{Summary: strings.Clone(e.Describe(e.Record)), Decision: *e.Decision, Flagged: index.Flagged(e.Decision)}
 		if !list(t, findings, finding, &finding.Origin, e) {
 			return
 		}
@@ -287,12 +299,16 @@ func (t *teller) takeUsage(e *entry) {
 	t.Models[at].totals.AddUsage(&usage)
 }
 
-func (t *teller) finish() *Story {
+// settle makes the story complete so far. More records may follow.
+func (t *teller) settle() {
 	for _, origin := range t.origins {
 		t.name(origin)
 	}
 	for _, model := range t.Models {
 		model.Usage = usageOf(&model.totals)
+	}
+	if !t.listsOnly {
+		t.Steps = slices.Clip(t.calls)
 	}
 	if len(t.outside.Processes) > 0 {
 		t.Steps = append(t.Steps, t.outside)
@@ -302,5 +318,4 @@ func (t *teller) finish() *Story {
 	for i := range t.Files {
 		t.Files[i].Place = t.places.ofChange(&t.Files[i])
 	}
-	return t.Story
 }

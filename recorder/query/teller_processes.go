@@ -19,10 +19,10 @@ func (t *teller) newProcess(e *entry, step *Step) *Process {
 func (t *teller) takeProcess(e *entry) {
 	step := t.step(e)
 	p := t.newProcess(e, step)
-	p.Argv, p.Decision = e.Argv, e.Decision
+	p.Argv, p.Decision, p.kept = e.Argv, e.Decision, t.keeps(e)
 	switch parent := cmp.Or(t.running[e.PID], t.running[e.PPID]); {
-	case t.options.Lists:
-	case parent == nil || parent.step != step || parent.depth == mostDepth:
+	case !t.keeps(e):
+	case parent == nil || parent.step != step || !parent.kept || parent.depth == mostDepth:
 		step.Processes = append(step.Processes, p)
 	default:
 		parent.Children, p.depth = append(parent.Children, p), parent.depth+1
@@ -31,12 +31,10 @@ func (t *teller) takeProcess(e *entry) {
 		return
 	}
 	t.adoptFork(p)
-	if survivor := t.survivor(e.PID); survivor != nil {
-		survivor.Name = p.Program
-	}
 	p.replaced, t.running[e.PID] = t.running[e.PID], p
 	if step.tests == 0 && runsTests(p.Argv) {
 		t.settleEdits()
+		t.edits = fileTree{}
 		run := new(TestRun)
 		if list(t, &t.Tests, run, &run.Origin, e) {
 			p.test = run
@@ -70,27 +68,15 @@ func (t *teller) takeExit(e *entry) {
 		}
 	}
 	delete(t.running, e.PID)
-	if survivor := t.survivor(e.PID); survivor != nil {
-		survivor.Running = false
-	}
-}
-
-// survivor returns the survivor with a pid, once the session's end has been told.
-func (t *teller) survivor(pid int) *Survivor {
-	at := slices.IndexFunc(t.Survivors, func(s Survivor) bool { return s.PID == pid })
-	if at < 0 || !t.ended {
-		return nil
-	}
-	return &t.Survivors[at]
 }
 
 func (t *teller) addEvent(e *entry, event Event) {
-	if t.options.Lists {
+	if !t.keeps(e) {
 		return
 	}
 	step := t.step(e)
 	p := t.running[e.PID]
-	if p == nil || p.step != step {
+	if p == nil || p.step != step || !p.kept {
 		if p = t.guests[guest{step, e.PID}]; p == nil {
 			p = t.newProcess(e, step)
 			p.Guest, t.guests[guest{step, e.PID}], step.Processes = true, p, append(step.Processes, p)

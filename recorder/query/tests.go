@@ -23,26 +23,26 @@ type TestRun struct {
 // takeEdit notes a change in the project that follows a run of the tests.
 func (t *teller) takeEdit(event *Event) {
 	edits := moves(event.Op) || slices.Contains([]chain.FileOp{chain.OpCreate, chain.OpModify, chain.OpDelete, chain.OpLink, chain.OpSymlink}, event.Op)
-	switch {
-	case !edits || strings.Contains(event.Target+"/", "/.git/"):
-	case t.edits.size < storyRecords:
-		t.edits.apply(event)
-	default:
-		t.Truncated = true
+	if edits && !strings.Contains(event.Target+"/", "/.git/") {
+		t.change(&t.edits, event, InProject)
 	}
 }
 
 // settleEdits gives the latest run of the tests the edits since.
 func (t *teller) settleEdits() {
+	if len(t.Tests) == 0 {
+		return
+	}
 	const mostNamed = 5
+	run := t.Tests[len(t.Tests)-1]
+	run.EditsAfter, run.Edited = 0, nil
 	for _, change := range t.edits.changes() {
-		if run := t.Tests[len(t.Tests)-1]; change.Change != Transient {
+		if change.Change != Transient {
 			if run.EditsAfter++; len(run.Edited) < mostNamed {
 				run.Edited = append(run.Edited, change.Path)
 			}
 		}
 	}
-	t.edits = fileTree{}
 }
 
 // runsTests reports whether a command line is one of the usual ways to run tests.

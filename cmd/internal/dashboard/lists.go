@@ -59,11 +59,18 @@ func search(s *query.Snapshot, r *http.Request) (any, error) {
 		f.Types = []chain.Type{chain.Type(t)}
 	}
 	return take(r, s.Grep(query.Search{Filter: f, Pattern: pattern, NewestFirst: true}), func(h query.Hit) hit {
-		detail, _ := chain.Decode[hitDetail](h.Record) // a stand-in has none
+		detail, _ := chain.Decode[struct { // a stand-in has none
+			hitDetail
+			query.Subject
+		}](h.Record)
+		summary, excerpt := detail.Describe(h.Record), pattern.Excerpt(h.Record)
+		if strings.Contains(summary, excerpt) {
+			excerpt = ""
+		}
 		// Each string is copied, or it would keep all the records that were read with it in memory.
 		return hit{
 			h.Seq, strings.Clone(h.Timestamp), strings.Clone(h.SessionID), chain.Type(strings.Clone(string(h.Type))), strings.Clone(h.Actor),
-			split(pattern, h.Summary), split(pattern, pattern.Excerpt(h.Record)), detail,
+			split(pattern, summary), split(pattern, excerpt), detail.hitDetail,
 		}
 	})
 }
@@ -80,9 +87,7 @@ func split(pattern *query.Pattern, text string) (parts []string) {
 	text = strings.Clone(strings.ToValidUTF8(text, ""))
 	at := 0
 	for _, span := range pattern.Spans(text) {
-		if span[0] < span[1] {
-			parts, at = append(parts, text[at:span[0]], text[span[0]:span[1]]), span[1]
-		}
+		parts, at = append(parts, text[at:span[0]], text[span[0]:span[1]]), span[1]
 	}
 	return append(parts, text[at:])
 }

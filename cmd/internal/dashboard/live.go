@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"agentaudit/recorder/query"
@@ -70,49 +69,4 @@ func (s *Server) answer(r *http.Request) (any, error) {
 		return nil, failure{http.StatusBadRequest, "the answer is approve or deny"}
 	}
 	return approval.Reply(s.DataDir, r.PostFormValue("id"), answer == "approve")
-}
-
-// Verdict is the outcome of verifying the chain.
-type Verdict struct {
-	Records  int64     `json:"records"`
-	LastSeq  int64     `json:"last_seq"`
-	Problems []string  `json:"problems"`
-	Proven   []string  `json:"proven"`
-	Checked  time.Time `json:"checked"`
-}
-
-// chainKey says when the chain is verified again: once it has had more than appends, or on request.
-type chainKey struct {
-	id         string
-	changed    int64
-	quarantine string
-}
-
-func (s *Server) verdict(r *http.Request) (any, error) {
-	state, _ := s.state() // verifying says what is wrong
-	return s.chain.get(chainKey{state.ID, state.Changed, state.Quarantine}, r.FormValue("again") != "", func() (Verdict, error) {
-		verdict, err := s.Verify(r.Context())
-		verdict.Checked = time.Now()
-		return verdict, err
-	})
-}
-
-// latest remembers the last result of some long work.
-type latest[K comparable, V any] struct {
-	mu    sync.Mutex
-	key   *K
-	value V
-}
-
-func (l *latest[K, V]) get(key K, anew bool, work func() (V, error)) (value V, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if anew || l.key == nil || *l.key != key {
-		l.key, l.value = nil, value // free the old one first
-		if value, err = work(); err != nil {
-			return value, err
-		}
-		l.key, l.value = &key, value
-	}
-	return l.value, nil
 }

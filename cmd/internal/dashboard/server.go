@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -40,13 +41,18 @@ type Server struct {
 	Config
 	port   string
 	access *access
-	story  latest[storyKey, *query.Story]
-	chain  latest[chainKey, Verdict]
+
+	narrating sync.Mutex
+	narrator  query.Narrator
+
+	verifying sync.Mutex
+	verified  *chainKey // what the verdict is of
+	verdict   Verdict
 }
 
 // New returns a dashboard for a port of 127.0.0.1.
 func New(config Config, port int) *Server {
-	return &Server{Config: config, port: strconv.Itoa(port), access: newAccess(time.Now)}
+	return &Server{Config: config, port: strconv.Itoa(port), access: newAccess(time.Now), narrator: query.Narrator{Home: config.Home}}
 }
 
 // Invite returns an address that opens the dashboard once. The token is in the fragment, which a
@@ -72,9 +78,9 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("POST /api/login", endpoint(s.login))
 	mux.HandleFunc("GET /download/{ticket}", s.download)
 	for pattern, answer := range map[string]endpoint{
-		"GET /api/pulse": s.pulse, "GET /api/sessions": s.reading(sessions), "GET /api/timeline": s.reading(s.timeline),
-		"GET /api/step": s.reading(s.step), "GET /api/search": s.reading(search), "GET /api/stats": s.reading(s.stats),
-		"GET /api/chain": s.verdict, "POST /api/answer": s.answer, "POST /api/export": s.export,
+		"GET /api/pulse": s.pulse, "GET /api/sessions": s.reading(sessions), "GET /api/timeline": s.telling(timelineOf),
+		"GET /api/step": s.telling(stepOf), "GET /api/search": s.reading(search), "GET /api/stats": s.reading(s.stats),
+		"GET /api/chain": s.chain, "POST /api/answer": s.answer, "POST /api/export": s.export,
 	} {
 		mux.Handle(pattern, s.authorized(answer))
 	}
@@ -130,9 +136,9 @@ type endpoint func(*http.Request) (any, error)
 
 func (answer endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	value, err := answer(r)
-	var body []byte
+	var body jsontext.Value
 	if err == nil {
-		body, err = json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // a store that was tampered with may hold any bytes
+		body, err = encode(value)
 	}
 	if err != nil {
 		fail(w, err)
@@ -140,6 +146,10 @@ func (answer endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(body) // the page may have moved on
+}
+
+func encode(value any) (jsontext.Value, error) {
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // a store that was tampered with may hold any bytes
 }
 
 // failure is an error that is the request's fault.

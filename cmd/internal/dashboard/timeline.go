@@ -10,20 +10,21 @@ import (
 	"agentaudit/recorder/query"
 )
 
-// storyKey differs whenever a session's story does.
-type storyKey struct {
-	session          string
-	lastSeq, changed int64
-	running          bool
-}
-
-func (s *Server) storyOf(snapshot *query.Snapshot, r *http.Request) (*query.Story, error) {
-	session, err := snapshot.Session(cmp.Or(r.FormValue("session"), query.Last), query.Filter{})
-	if err != nil {
-		return nil, err
-	}
-	return s.story.get(storyKey{session.ID, session.LastSeq, snapshot.State().Changed, session.Running}, false, func() (*query.Story, error) {
-		return snapshot.Story(session, query.StoryOptions{Home: s.Home})
+// telling answers from the story of the session that a request names. The story grows with the next
+// request, so the answer is encoded before that may begin.
+func (s *Server) telling(answer func(*query.Story, *http.Request) any) endpoint {
+	return s.reading(func(snapshot *query.Snapshot, r *http.Request) (any, error) {
+		session, err := snapshot.Session(cmp.Or(r.FormValue("session"), query.Last), query.Filter{})
+		if err != nil {
+			return nil, err
+		}
+		s.narrating.Lock()
+		defer s.narrating.Unlock()
+		story, err := s.narrator.Tell(snapshot, session)
+		if err != nil {
+			return nil, err
+		}
+		return encode(answer(story, r))
 	})
 }
 
@@ -48,15 +49,12 @@ type stepLine struct {
 	Activity activity `json:"activity"`
 }
 
-func (s *Server) timeline(snapshot *query.Snapshot, r *http.Request) (any, error) {
-	story, err := s.storyOf(snapshot, r)
-	if err != nil {
-		return nil, err
-	}
+func timelineOf(story *query.Story, r *http.Request) any {
 	t, view := timeline{Story: *story}, viewOf(r)
 	t.Story.Steps, t.Story.SecretReads, t.Totals.Steps = nil, nil, len(story.Steps)
+	first, call := len(story.Steps)-number(r, "steps", 200), r.FormValue("call")
 	for i, step := range story.Steps {
-		if i >= len(story.Steps)-number(r, "steps", 200) || step.ToolCallID == r.FormValue("call") && step.Tool != "" {
+		if i >= first || step.ToolCallID == call && step.Tool != "" {
 			line := stepLine{Step: *step}
 			line.Input, line.Output, line.Processes = nil, "", nil
 			_, line.Activity = view.step(step)
@@ -74,7 +72,7 @@ func (s *Server) timeline(snapshot *query.Snapshot, r *http.Request) (any, error
 	t.Story.Tests, t.Totals.Tests = lastOf(story.Tests, most)
 	t.Story.Permissions, t.Totals.Permissions = lastOf(permissions, most)
 	t.Story.BlindSpots, t.Totals.BlindSpots = lastOf(story.BlindSpots, most)
-	return t, nil
+	return t
 }
 
 type fileList struct {
@@ -105,18 +103,14 @@ type stepBody struct {
 	Activity  activity   `json:"activity"`
 }
 
-func (s *Server) step(snapshot *query.Snapshot, r *http.Request) (any, error) {
-	story, err := s.storyOf(snapshot, r)
-	if err != nil {
-		return nil, err
-	}
+func stepOf(story *query.Story, r *http.Request) any {
 	at := slices.IndexFunc(story.Steps, func(step *query.Step) bool { return step.ToolCallID == r.FormValue("call") })
 	if at < 0 {
-		return nil, nil // it has slid out of the part of a long session that is told
+		return nil // it is one of very many, and old
 	}
 	body, view := stepBody{Step: *story.Steps[at]}, viewOf(r)
 	view.room = number(r, "most", 100)
 	body.Processes, body.Activity = view.step(&body.Step)
 	body.Step.Processes = nil
-	return body, nil
+	return body
 }

@@ -47,13 +47,6 @@ func (g fileGroup) split(most int) (parts []fileGroup) {
 	return parts
 }
 
-// managed reports whether a program, not a person, looks after the group's folder.
-func (g fileGroup) managed() bool {
-	return slices.ContainsFunc(strings.Split(g.folder(), "/"), func(name string) bool {
-		return slices.Contains([]string{".git", "node_modules", "__pycache__", ".cache", ".npm", ".venv"}, name)
-	})
-}
-
 // fold shares the changes out among at most room lines. It opens the smallest folders first.
 func fold(changes []query.FileChange, room int) []fileGroup {
 	if len(changes) == 0 {
@@ -74,7 +67,7 @@ func fold(changes []query.FileChange, room int) []fileGroup {
 		g, free := groups[at], room-len(groups)+1
 		parts := g.split(free + 1)
 		switch {
-		case g.managed():
+		case query.Managed(g.folder()):
 			closed[&g[0]] = true
 		case len(parts) <= free:
 			groups = slices.Replace(groups, at, at+1, parts...)
@@ -140,7 +133,7 @@ func (p *storyPrinter) groupLine(indent int, g fileGroup) line {
 		counts[g[i].Change]++
 	}
 	folder := plain(p.groupName(g))
-	if parts := g.split(4); g[0].Path != g.folder() && len(parts) < 4 && !g.managed() {
+	if parts := g.split(4); g[0].Path != g.folder() && len(parts) < 4 && !query.Managed(g.folder()) {
 		var names []string
 		for _, part := range parts {
 			names = append(names, p.groupName(part))

@@ -145,14 +145,8 @@ func isCommand(argv []string, summary string) bool {
 }
 
 // changeOf names what an operation is done to.
-func changeOf(op chain.FileOp, target, from string, name func(string) string) string {
-	switch {
-	case from == "":
-		return name(target)
-	case op == chain.OpRename:
-		return name(from) + " -> " + name(target)
-	}
-	return name(target) + " -> " + name(from)
+func changeOf(op chain.FileOp, path, from string, name func(string) string) string {
+	return (&query.Subject{Op: op, Path: path, From: from}).Names(name)
 }
 
 // who names the process behind something.

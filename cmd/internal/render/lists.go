@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -49,13 +50,17 @@ func (o *Output) RecordRow(r *chain.Record, excerpt string) []Cell {
 	if !r.IsStandIn() {
 		detail, _ := chain.Decode[struct { // what cannot be read is not shown
 			PID int `json:"pid"`
+			query.Subject
 			chain.Scored
 		}](r)
-		who := r.Actor
+		who, summary := r.Actor, detail.Describe(r)
+		if strings.Contains(summary, excerpt) {
+			excerpt = ""
+		}
 		if detail.PID != 0 && r.Actor != chain.Self {
 			who += "[" + strconv.Itoa(detail.PID) + "]"
 		}
-		text = Cell{Text: who + ": " + o.tilde(r.Summary)}
+		text = Cell{Text: who + ": " + o.tilde(summary)}
 		if index.Refused(detail.Decision) {
 			text = Cell{Text: "(denied) " + text.Text, Style: Red}
 		} else if index.Flagged(detail.Decision) {
@@ -150,6 +155,15 @@ func coverageCell(s *query.Session) Cell {
 		cell = Cell{Text: strings.TrimPrefix(cell.Text+", "+gaps, "full, "), Short: gaps, Style: Red}
 	}
 	return cell
+}
+
+// Candidates lists, a line each, the sessions that a prefix fits.
+func Candidates(sessions []query.Session) (lines string) {
+	o := New(nil)
+	for _, s := range sessions {
+		lines += fmt.Sprintf("\n  %.12s  %s  %s  %s", s.ID, o.Time(s.Start).Text, query.Printable(s.Agent), query.Printable(s.Project))
+	}
+	return lines
 }
 
 // SurvivorRows shows, under a session's row, what is left of it.

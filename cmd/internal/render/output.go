@@ -44,7 +44,7 @@ func New(to io.Writer) *Output {
 // Stdout returns the standard output. If paged, what does not fit its terminal goes to $PAGER.
 func Stdout(paged bool) *Output {
 	o := New(os.Stdout)
-	o.Home, _ = os.UserHomeDir() // without one, paths stay whole
+	o.Home = query.Home()
 	width, height, err := term.GetSize(int(os.Stdout.Fd()))
 	if err != nil {
 		// In a pipeline, the terminal is for the program at its end.

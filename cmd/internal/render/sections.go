@@ -177,9 +177,6 @@ func (p *storyPrinter) findings(findings []*query.Finding, wanted func(*query.Fi
 
 func (p *storyPrinter) warnings() (string, [][]line, string) {
 	items := p.findings(p.story.Findings, func(f *query.Finding) bool { return f.Flagged })
-	if p.story.Warnings > int64(len(items)) && p.story.From != "" {
-		items = slices.Insert(items, 0, []line{lineOf(2, dim("… and earlier ones: --only warnings"))})
-	}
 	return "Warnings", items, p.noneOf(chain.CoverProcesses, "None.")
 }
 
@@ -242,9 +239,6 @@ func (p *storyPrinter) gaps() (string, [][]line, string) {
 	}
 	if s.Completeness == "decisions" || s.Completeness == "spawns" {
 		items = append(items, p.sentence(2, Magenta, "At completeness "+s.Completeness+", files and connections are recorded only if a filter scores them."))
-	}
-	if earlier := s.Gaps - int64(len(s.BlindSpots)); earlier > 0 && s.From != "" {
-		items = append(items, []line{lineOf(2, dim("… "+Number(earlier)+" earlier: --only gaps"))})
 	}
 	for _, spot := range s.BlindSpots {
 		text := spot.Reason

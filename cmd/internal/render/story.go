@@ -133,8 +133,11 @@ func (p *storyPrinter) heading() {
 		notes = append(notes, "The content of "+Count(s.Erased, "record")+" has been erased, and is left out.")
 	}
 	if s.From != "" {
-		notes = append(notes, "This session is long: its steps and lists begin at "+p.Time(s.From).Text+
-			". --until TIME tells an earlier part; --only LIST covers all of it.")
+		notes = append(notes, "This session is long: what its calls ran is shown from "+p.Time(s.From).Text+
+			" on, and --until TIME opens earlier ones. The lists cover all of it.")
+	}
+	if s.Partial {
+		notes = append(notes, "The session's first records are left out: they have been deleted, archived elsewhere or rotated away.")
 	}
 	if s.Truncated {
 		notes = append(notes, "A list has been cut at its limit. --since and --until narrow it, and audit log has every record.")

@@ -3,13 +3,14 @@
 const handlers = ['onclick', 'onchange'];
 
 // Controls, the marks that turn text round or hide in it, and bytes that were not UTF-8.
-const invisible = /\ufffd[0-9a-f]{2}|[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200b\u2060\ufeff]/gu;
+const invisible = /\ufffd[0-9a-f]{2}|(?!\p{Join_Control})[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 function visible(text, keepLines) {
   return String(text).replace(invisible, found => {
-    if (found.length > 1) return '\\x' + found.slice(1);
+    if (found[0] === '\ufffd') return '\\x' + found.slice(1);
     if (found === '\n' || found === '\t') return keepLines ? found : { '\n': '\\n', '\t': '\\t' }[found];
-    const code = found.charCodeAt(0);
+    const code = found.codePointAt(0);
+    if (code > 0xffff) return '\\U' + code.toString(16).padStart(8, '0');
     return code < 0x80 ? '\\x' + code.toString(16).padStart(2, '0') : '\\u' + code.toString(16).padStart(4, '0');
   });
 }
