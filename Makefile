@@ -17,10 +17,10 @@ endif
 
 BIN ?= bin
 build:
-	go build $(STATIC) -o $(BIN)/ ./cmd/audit
+	CGO_ENABLED=1 go build -trimpath $(STATIC) -o $(BIN)/ ./cmd/audit
 
 demo: build
-	@PATH="$(CURDIR)/bin:$$PATH" docs/demo.sh
+	@PATH="$(abspath $(BIN)):$$PATH" docs/demo.sh
 
 install: build
 	packaging/install $(BIN)/audit "$(PREFIX)" "$(DESTDIR)"

@@ -4,7 +4,9 @@ set -eu
 
 HOME=$(mktemp -d)
 export HOME
-unset XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME AUDIT_DATA_DIR
+for variable in XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME $(env | grep -o '^AUDIT_[A-Z_]*'); do
+	unset "$variable"
+done
 trap 'audit daemon stop >/dev/null 2>&1; rm -rf "$HOME"' EXIT
 
 mkdir -p "$HOME/project" "$HOME/.ssh"

@@ -34,12 +34,23 @@ _audit() {
 		((CURRENT -= dashes))
 		_normal
 	else
+		compset -P '--*='
 		compadd -- ${(f)"$(COMP_LINE=${words[1,CURRENT]} audit)"} || _files
 	fi
 }
 if [[ ${funcstack[1]} == _audit ]]; then _audit; else compdef _audit audit; fi
 `
-	fishCompletion = `complete -c audit -n 'not contains -- -- (commandline -opc)' -a '(COMP_LINE=(commandline -cp) audit)'
+	fishCompletion = `function __audit_complete
+	set -l words (commandline -opc)
+	if set -l dashes (contains -i -- -- $words)
+		set -e words[1..$dashes]
+		complete -C (string join -- ' ' (string escape -- $words) (commandline -ct))
+	else
+		set -l flag (commandline -ct | string match -r -- '^--.*=')
+		COMP_LINE=(commandline -cp) audit | string replace -r -- '^' "$flag"
+	end
+end
+complete -c audit -a '(__audit_complete)'
 `
 )
 
