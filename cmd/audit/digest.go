@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"agentaudit/chain"
-	"agentaudit/cmd/internal/render"
-	"agentaudit/recorder/query"
+	"agentaudit/cmd/internal/decisions"
 	"agentaudit/supervise/approval"
+	"agentaudit/supervise/policy"
 )
 
 type digestCommand struct {
@@ -42,81 +41,26 @@ func (c *digestListCommand) Run(a *app) error {
 		return err
 	}
 	return a.read(reader{filters: &c.filterFlags, paged: !c.JSON}, func(r *reading) error {
-		review := review{app: a, reading: r}
-		waiting := review.waiting(questions)
-		flagged, err := review.flagged(int(c.Last))
-		switch {
-		case err != nil:
+		configFor := func(project string) policy.Config { return a.policyConfig(project, "") }
+		digest, err := decisions.Gather(r.Snapshot, r.filter, questions, int(c.Last), configFor)
+		if err != nil {
 			return err
-		case len(waiting)+len(flagged) == 0:
+		}
+		if digest.More {
+			r.note("these are the last %d flagged calls; -n 0 lists them all", c.Last)
+		}
+		switch entries := slices.Concat(digest.Waiting, digest.Flagged); {
+		case len(entries) == 0:
 			return nothing("no call is waiting or flagged"+c.String(), "audit check -- COMMAND says what the policy makes of a command")
 		case c.JSON:
-			for _, entry := range slices.Concat(waiting, flagged) {
+			for _, entry := range entries {
 				err = cmp.Or(err, r.out.JSON(entry))
 			}
-			return err
+		default:
+			digest.Print(r.out, a.File)
 		}
-		a.printDigest(r.out, waiting, flagged)
-		return nil
+		return err
 	})
-}
-
-func (a *app) printDigest(out *render.Output, waiting, flagged []*digestEntry) {
-	var silence []string
-	section := func(title string, entries []*digestEntry, columns ...render.Column) {
-		if len(entries) == 0 {
-			return
-		}
-		fmt.Fprintln(out, title)
-		table := out.Table(append(columns, render.Column{Name: "SESSION"}, render.Column{Name: "SCORE", Right: true}, render.Column{Name: "CALL", Flex: true})...)
-		for _, entry := range entries {
-			row := []render.Cell{out.Time(entry.Timestamp), {Text: string(entry.Outcome), Style: render.Yellow}}
-			if entry.ID != "" {
-				row = []render.Cell{{Text: entry.ID, Style: render.Bold}, {Text: max(time.Until(entry.Deadline), 0).Round(time.Second).String()}}
-			}
-			row = append(row, render.SessionID(entry.SessionID), render.Cell{Text: fmt.Sprint(entry.Score)})
-			_ = table.Add(append(row, render.Cell{Text: entry.Actor + ": " + entry.Summary})...)
-			for _, line := range entry.explanation() {
-				_ = table.Add(render.Cell{Text: "    " + line, Style: render.Dim})
-			}
-			for _, rule := range entry.Silence {
-				silence = appendNew(silence, rule)
-			}
-		}
-		_ = table.Flush() // errors stick until Close
-	}
-	section("Waiting for approval", waiting, render.Column{Name: "ID"}, render.Column{Name: "LEFT", Right: true})
-	if len(waiting) > 0 {
-		// What a person approves must not be cut to fit the terminal.
-		for _, entry := range waiting {
-			if out.Width > 0 && len(entry.Actor)+len(entry.Summary) > out.Width/2 {
-				fmt.Fprintf(out, "\n%s in full: %s\n", entry.ID, query.Printable(entry.Summary))
-			}
-		}
-		fmt.Fprintf(out, "\nAnswer with: audit digest approve|deny %s\n", waiting[0].ID)
-		if len(flagged) > 0 {
-			fmt.Fprintln(out)
-		}
-	}
-	section("Flagged", flagged, render.Column{Name: "TIMESTAMP"}, render.Column{Name: "OUTCOME"})
-	// Each rule takes five lines. The newest are last, and the likeliest to be wanted.
-	const mostRules = 2
-	a.printSilence(out, silence[max(0, len(silence)-mostRules):])
-	if len(silence) > mostRules {
-		fmt.Fprintln(out, "\naudit digest --json has the rule for each of the others.")
-	}
-}
-
-func (e *digestEntry) explanation() []string {
-	lines := []string{e.Reason}
-	for _, filter := range e.Filters {
-		line := fmt.Sprintf("%s (%v)", filter.Name, filter.Score)
-		if filter.Count > 1 {
-			line += ", " + render.Count(filter.Count, "time")
-		}
-		lines = append(lines, strings.TrimSuffix(line+": "+filter.Subject, ": "))
-	}
-	return lines
 }
 
 // questionArgument names a held call.
