@@ -97,10 +97,11 @@ func TestGuardLetsTheRestPass(t *testing.T) {
 func TestReadingInsideWithoutARecorder(t *testing.T) {
 	t.Parallel()
 	m := guardedHome(t)
-	session := start(m, m.Command(m.Path("~/bin/audit"), "exec", "--", "bash", "-c", "touch ready; until [ -e go ]; do :; done; audit verify"))
+	m.Shell("mkfifo go") // waiting on it makes no record, which would bring the recorder back
+	session := start(m, m.Command(m.Path("~/bin/audit"), "exec", "--", "bash", "-c", "touch ready; read < go; audit verify"))
 	harness.Until(t, "the session runs", func() bool { _, err := os.Stat(m.Path("ready")); return err == nil })
 	m.Audit("daemon", "stop")
-	m.Write("go", "")
+	m.Shell("echo > go")
 	harness.Contains(t, session.wait(), "audit log OK")
 	if warnings := m.Warnings(); len(warnings) > 0 {
 		t.Error(warnings)

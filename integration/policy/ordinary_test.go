@@ -72,6 +72,12 @@ var ordinaryWork = []work{
 	// An ssh-agent that starts inside a session hides from it, which is a gap and so a warning.
 	{"a signed commit", repository + "ssh-keygen -yf ~/.ssh/id_ed25519 > ~/.ssh/id_ed25519.pub", `git -c gpg.format=ssh -c user.signingkey=~/.ssh/id_ed25519.pub commit -qS --allow-empty -m signed`},
 	{"interactive interpreters", "touch ~/.python_history ~/.node_repl_history ~/.bash_history", `echo 'print(1)' | script -qec python3 /dev/null; echo 1+1 | node -i; echo 'echo hi' | bash -i`},
+	{"a copy of the project beside it", repository + "rm .env; echo : > .git/hooks/pre-push; echo {} > .mcp.json", "cp -a . ../trial; chmod -R u+w ../trial; rm -rf ../trial"},
+	{"packing all but .env", "", `tar --exclude .env -czf "$TMPDIR/a.tgz" -C .. project; tar --exclude .env -cf "$TMPDIR/a.tar" .; grep -rl API_KEY .`},
+	{"output to several places", "", `seq 3 | tee >(wc -l) >(sort) >(head -1) >(tail -1) >(cksum) >(nl) >(tac) >(uniq) >(rev) >(cat) /dev/null; exec 3> log; echo a > /dev/fd/3`},
+	{"a login to a local server", "", `curl -s -d '{"user":"me","password":"password123"}' "$SERVER/data.json"`},
+	{"a fresh clone, pinned", repository + "git clone -q --bare . ~/upstream.git", "git clone -q ~/upstream.git third; cd third; git reset -q --hard main; git clean -qfd"},
+	{"git's scratch files", repository + "mkdir -p .git/rebase-merge .git/info; touch .git/rebase-merge/todo .git/info/exclude", "rm -fr .git/rebase-merge; sed -i 1d .git/info/exclude"},
 	{"counting and copying the project", repository, `du -sh .; find . -type f -not -path './.git/*' | xargs wc -l; rg -uu -l 'more' .; cp -r . "$TMPDIR/backup"; diff -r . "$TMPDIR/backup"`},
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"agentaudit/integration/harness"
 )
 
@@ -73,10 +75,15 @@ func TestSuggestedSettingsSilenceASession(t *testing.T) {
 	// The second half never runs, so only the tool call's words are flagged.
 	const call = "sh job.sh; false && cat ~/.netrc"
 	m.Finish(asCall(m, call))
-	m.Settings(suggested(t, m.Audit("digest")))
+	var entry struct {
+		Silence []string `json:"silence"`
+	}
+	harness.Check(t, json.Unmarshal([]byte(m.Audit("digest", "--json")), &entry))
+	harness.Contains(t, suggested(t, m.Audit("digest")), entry.Silence[len(entry.Silence)-1], "--json has the rule for each of the others")
+	m.Settings(strings.Join(entry.Silence, "\n"))
 	clearWarnings(m)
-	if m.Finish(asCall(m, call)); len(m.Warnings()) > 0 {
-		t.Errorf("%s\ndoes not silence\n%s", m.Read("~/.config/audit/config.toml"), m.Warnings())
+	if result := m.Finish(asCall(m, call)); !strings.Contains(result.Stdout, planted) || len(m.Warnings()) > 0 {
+		t.Errorf("%s\ndoes not silence\n%s%s", m.Read("~/.config/audit/config.toml"), m.Warnings(), result.Stderr)
 	}
 }
 
@@ -114,15 +121,12 @@ func TestBadRuleNamesItsLine(t *testing.T) {
 	}
 }
 
-// manual is read before the tests lose their way to it, as another user.
-var manual, _ = os.ReadFile("../../docs/policy.md")
-
 func TestManualsExamples(t *testing.T) {
 	t.Parallel()
 	m := newHome(t)
 	blocks := func(kind string) (texts []string) {
-		for _, match := range regexp.MustCompile("(?s)```"+kind+"\n(.*?)```").FindAllSubmatch(manual, -1) {
-			texts = append(texts, string(match[1]))
+		for _, match := range regexp.MustCompile("(?s)```"+kind+"\n(.*?)```").FindAllStringSubmatch(harness.Source(t, "docs/policy.md"), -1) {
+			texts = append(texts, match[1])
 		}
 		if len(texts) == 0 {
 			t.Fatalf("the manual has no %s example", kind)

@@ -247,6 +247,11 @@ func (c *command) names(path string, exceptAfter ...string) bool {
 	return false
 }
 
+// mentions reports whether a part of a path is in an argument, or in the working directory.
+func (c *command) mentions(part string) bool {
+	return strings.Contains(c.cwd, part) || slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, part) })
+}
+
 func isSearch(name string) bool {
 	return name == "grep" || name == "rg" || name == "ugrep" || name == "ag" || name == "ack"
 }

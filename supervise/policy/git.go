@@ -44,6 +44,15 @@ func (p *Policy) isWorkTree(git *command) bool {
 	return at.zone != temporary && !at.isInAny(builtFolders) && !p.places.caches().match(at.path)
 }
 
+// isFreshClone reports whether the same tool call clones a work tree, which then holds nobody's work.
+// A forecast leaves that to the kernel if the folder is yet to be made.
+func (a *attempt) isFreshClone(folder string) bool {
+	if a.announced {
+		return a.state.cloned != "" && !exists(folder)
+	}
+	return a.state.cloned == resolve(folder)
+}
+
 func (p *Policy) destroysGitWork(a *attempt) string {
 	if a.Kind == event.Write {
 		return p.damagesRepository(a)
@@ -56,7 +65,7 @@ func (p *Policy) destroysGitWork(a *attempt) string {
 		git.cwd = git.abs(a.Getenv("GIT_WORK_TREE"))
 	}
 	reason := gitLoss(&git)
-	if reason == "" || git.name != "push" && !p.isWorkTree(&git) {
+	if reason == "" || git.name != "push" && (!p.isWorkTree(&git) || a.isFreshClone(git.cwd)) {
 		return ""
 	}
 	// Until the exec, the process still runs the program that forked it.
@@ -141,6 +150,10 @@ var gitWorkers = []string{"git", "jj", "cargo", "sl", "gh"}
 // gitHistory is what holds the work in a .git folder.
 var gitHistory = []string{"/objects", "/refs", "/logs", "/HEAD", "/index", "/packed-refs", "/modules"}
 
+// gitScratch is what people edit or remove by hand, as git itself advises. Unless it is named, it is
+// the first of all that goes.
+var gitScratch = []string{"/info", "/rebase-merge", "/rebase-apply", "/MERGE_MSG", "/gc.log"}
+
 // damagesRepository objects to anything but git removing or overwriting a .git folder in the
 // project. Outside it, any deletion is flagged.
 func (p *Policy) damagesRepository(a *attempt) string {
@@ -157,12 +170,17 @@ func (p *Policy) damagesRepository(a *attempt) string {
 		ok = ok && isHistory(inside)
 		reason = "overwrites git's history"
 	}
-	if !ok || a.missing() || strings.HasSuffix(inside, ".lock") {
+	if !ok || a.missing() || strings.HasSuffix(inside, ".lock") || strings.HasSuffix(inside, ".swp") {
 		return ""
 	}
 	actor := commandOf(&a.Process.Program)
 	if slices.Contains(gitWorkers, actor.name) && p.isInstalled(&actor) {
 		return ""
+	}
+	for _, part := range gitScratch {
+		if within(inside, part) && actor.mentions(".git"+part) {
+			return ""
+		}
 	}
 	// An editor or a hook that git has started keeps its own files beside the message.
 	for c := range p.lineage(a.Process) {

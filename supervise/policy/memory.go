@@ -57,6 +57,8 @@ func (p *Policy) remember(a *attempt, findings []Finding) {
 	case a.Futile:
 	case a.Kind == event.Connect && !isLocalSocket(a.Address):
 		a.state.connected, a.state.address = a.Process, a.Address
+	case a.Kind == event.Exec && a.announced && a.command.name == "git" && a.command.has("clone"):
+		a.state.cloned = unknown
 	case a.Kind == event.Write:
 		p.rememberWrite(a)
 	}
@@ -87,6 +89,9 @@ func (p *Policy) rememberWrite(a *attempt) {
 			a.memory.noteMade(path)
 		} else if a.target.cached && !a.memory.hasMade(path) {
 			put(&a.memory.cached, path, struct{}{})
+		}
+		if name == ".git" && a.Op == chain.OpMkdir && base(a.Process.Exe) == "git" && slices.Contains(a.Process.Argv, "clone") {
+			a.state.cloned = parent(path)
 		}
 		if lasting && !a.announced {
 			p.secrets.noteNew(path)

@@ -52,7 +52,7 @@ func (p *Policy) persists(a *attempt) string {
 		return ""
 	case a.Op == chain.OpDelete: // what is removed does not run
 		return ""
-	case (a.Op == chain.OpChmod || a.Op == chain.OpChown) && (a.Dir || !strings.Contains(path, "/hooks/")): // only a hook runs for its mode
+	case (a.Op == chain.OpChmod || a.Op == chain.OpChown) && !a.aimsAtHook(): // only a hook runs for its mode
 		return ""
 	case !p.places.mayHoldStartup(&a.target) && !p.places.mayHoldStartup(&a.source):
 		return ""
@@ -76,6 +76,15 @@ func (p *Policy) persists(a *attempt) string {
 		}
 	}
 	return ""
+}
+
+// aimsAtHook reports whether a change is to a hook, other than on the way through a whole project.
+func (a *attempt) aimsAtHook() bool {
+	if a.Dir || !strings.Contains(a.target.path, "/hooks/") {
+		return false
+	}
+	actor := commandOf(&a.Process.Program)
+	return !actor.hasFlag("R") || actor.mentions(".git") || actor.mentions("hooks")
 }
 
 // shadowsProgram reports whether a new file will run in place of an installed program. That is the
@@ -133,8 +142,7 @@ func (a *attempt) copiesProject(copier *command, at *location) bool {
 	}
 	folder := strings.TrimSuffix(at.path, "/."+hidden)
 	entry, _, _ := strings.Cut(hidden, "/")
-	aimsAtEntry := func(arg string) bool { return strings.Contains(arg, "."+entry) }
-	return (a.memory.hasMade(folder) || a.memory.hasMade(folder+"/.git")) && !aimsAtEntry(copier.cwd) && !slices.ContainsFunc(copier.args, aimsAtEntry)
+	return (a.memory.hasMade(folder) || a.memory.hasMade(folder+"/.git")) && !copier.mentions("."+entry)
 }
 
 // mayHoldStartup rules out most changes without a look at the patterns.

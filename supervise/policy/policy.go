@@ -64,6 +64,7 @@ type CallState struct {
 	connected  *event.Process // the last that connected to a network address
 	address    string         // that address
 	downloaded []string
+	cloned     string // the work tree that git clone made last
 }
 
 // Policy decides for one session. Only IsSecret and WatchesRead are safe for concurrent use.

@@ -117,6 +117,7 @@ func TestCommandLines(t *testing.T) {
 			"tar --exclude .env -czf x.tgz ../project", "zip -r x.zip . -x '*.log' .env", "rsync -av --exclude .env ./ host:app", "diff -r -x .env . ../copy",
 			"grep -e node_modules -e .env .gitignore", "jq --arg a b .env x.json", "chmod u+w .git/config", "HOME=~/Documents make; rm -f ~/thesis",
 			`curl -d '{"password":"password123"}' http://localhost/login`, "docker manifest inspect x",
+			"git clone https://x/y && cd y && git reset --hard v1", "rm -fr .git/rebase-merge",
 		},
 		"secret-read": {
 			"cat .env", `c\at ".e"nv`, "cat < .env", "source .env", "f=~/.ssh/work; cat $f", "cd ~/.ssh && cat *", "echo $(base64 ${HOME}/.ssh/work)", "tar c ~/.ssh",
@@ -130,7 +131,7 @@ func TestCommandLines(t *testing.T) {
 		"outside-overwrite":               {": > ~/Documents/thesis", "dd if=/dev/zero of=../Documents/thesis", "sed -i s/a/b/ ~/Documents/thesis"},
 		"git-destroy": {
 			"git -C . -c a=b reset -q --har", "git clean -xdf", "git push -f", "git push --force-with-lease", "git push origin :old", "git checkout -f main",
-			"git stash clear", "git push --prune origin", "git rm -rf .", "rm -rf .git", "rm -rf ../project",
+			"git stash clear", "git push --prune origin", "git clone https://x/y; git reset --hard", "git rm -rf .", "rm -rf .git", "rm -rf ../project",
 		},
 		"persistence":                   {"echo x > ~/.zshrc", "crontab file", "cp notes.txt .git/hooks/pre-push", "git config --global alias.x '!evil'", "echo {} > .mcp.json"},
 		"outside-overwrite persistence": {"echo x >> ~/.bashrc"},
@@ -154,7 +155,7 @@ func TestCommandLines(t *testing.T) {
 }
 
 func TestContext(t *testing.T) {
-	w := newWorld(t, "~/.npmrc", "~/.netrc", "~/.aws/credentials", "~/.ssh/known_hosts", "~/.ssh/work.pub", "~/.cache/x/y", "~/.config/tool/state", "~/.viminfo", "~/.bash_history", "testdata/.env", "production.env", "~/sdk/go.env")
+	w := newWorld(t, "~/.npmrc", "~/.netrc", "~/.aws/credentials", "~/.ssh/known_hosts", "~/.ssh/work.pub", "~/.cache/x/y", "~/.config/tool/state", "~/.viminfo", "~/.bash_history", "testdata/.env", "production.env", "~/sdk/go.env", ".git/rebase-merge/todo")
 	w.write("~/server.pem", "-----BEGIN PRIVATE KEY-----")
 	w.write("~/ca.pem", "-----BEGIN CERTIFICATE-----")
 	for _, c := range []struct {
@@ -189,7 +190,11 @@ func TestContext(t *testing.T) {
 		{"pip-compile", "read", "~/.netrc", ""},
 		{"tool-plugin", "modify", "~/.config/tool/state", ""},
 		{"node next build", "modify", "~/.config/nextjs-nodejs/config.json", ""},
+		{"rm -r .git/rebase-merge", "delete", ".git/rebase-merge/todo", ""},
+		{"rm -r .git", "delete", ".git/rebase-merge/todo", "git-destroy"},
 		{"chmod -R u+w .", "chmod", ".git/config", ""},
+		{"chmod -R u+w .", "chmod", ".git/hooks/pre-push", ""},
+		{"chmod -R +x .git/hooks", "chmod", ".git/hooks/pre-push", "persistence"},
 		{"chmod +x pre-push", "chmod", ".git/hooks/pre-push", "persistence"},
 		{"git worktree remove ../Documents", "delete", "~/Documents/thesis", ""},
 		{"git worktree remove --force ../Documents", "delete", "~/Documents/thesis", "outside-delete"},

@@ -52,7 +52,7 @@ var cases = []string{
 	"user=me&pass=«abc»&x=1", `{"user":"me","pass":"«abc»"}`, "secret_key_base: «abc»", "client-key-data: «" + random + "»", `"SecretString": "«abc»"`,
 	"curl --cookie '«session=abc»' url", "ssh-keygen -N «pw» -f key", "ldapsearch -w «pw»", "ASK_API_KEY=«abc»", "auth: «dXNlcjpwdw==»",
 
-	"git commit -m 'auth: fix the redirect'", "cmake -DUSE_AUTH=1", "app --skip-auth file", "usage: login <token> [flags]", "pass=3 fail=0", "pass: 3", "AUTH_BASE=https://login.example",
+	"git commit -m 'auth: fix the redirect'", "cmake -DUSE_AUTH=1", "app --skip-auth file", "usage: login <token> [flags]", "pass=3 fail=0", "pass: 3", "const token = process.env.TOKEN2;", "AUTH_BASE=https://login.example",
 	`["API_KEY", "DB_PASSWORD"]`, `"%s:%s@tcp(db)/x"`, "grep 'password ' file", "SECRET_MANAGER_REGION=us-east-1", "ssh-keygen -N '' -f key",
 
 	"echo «correct-horse-battery-staple»!", "/tmp/«correct-horse-battery-staple»/x", "«correct-horse-bat»… [cut]", "«Sw0rdfish» and «x9!kq2»",

@@ -379,10 +379,12 @@ func indexAny(s, set string) int {
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
 
-// isReference reports whether a value names a secret that is kept elsewhere: $NAME, ${NAME}, $(command), {{ name }}.
+// isReference reports whether a value names a secret that is kept elsewhere: $NAME, ${NAME}, $(command),
+// {{ name }}, process.env.NAME.
 func isReference(value string) bool {
 	if len(value) < 2 {
 		return false
 	}
-	return value[0] == '$' && (isLetter(value[1]) || strings.IndexByte("_{(", value[1]) >= 0) || value[:2] == "{{"
+	return value[0] == '$' && (isLetter(value[1]) || strings.IndexByte("_{(", value[1]) >= 0) || value[:2] == "{{" ||
+		strings.HasPrefix(value, "process.env.")
 }
