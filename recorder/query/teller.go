@@ -136,7 +136,9 @@ func (t *teller) take(e *entry) {
 		t.takeContact(e)
 	case chain.TypePermission:
 		permission := &Permission{Origin{Tool: e.ToolName}, e.Answer, e.By, e.Reason}
-		list(t, &t.Permissions, permission, &permission.Origin, e)
+		if e.By != chain.ByAgent || e.Answer != chain.AnswerAllow || t.hasRoutineRoom(len(t.Permissions)) {
+			list(t, &t.Permissions, permission, &permission.Origin, e)
+		}
 	case chain.TypeLLM:
 		t.takeUsage(e)
 	case chain.TypeGap:
@@ -166,6 +168,13 @@ func list[T any](t *teller, items *[]*T, item *T, origin *Origin, e *entry) bool
 	t.name(origin)
 	*items, t.origins = append(*items, item), append(t.origins, origin)
 	return true
+}
+
+// hasRoutineRoom keeps half of a list for what people look for in it.
+func (t *teller) hasRoutineRoom(listed int) bool {
+	room := listed < mostListed/2
+	t.Truncated = t.Truncated || !room
+	return room
 }
 
 func (t *teller) name(origin *Origin) {
@@ -258,7 +267,9 @@ func (t *teller) takeFinding(e *entry) {
 	if e.Warned {
 		delete(t.findings, key) // each line of supervisor.log is a finding
 	}
-	countFinding(t, &t.Findings, t.findings, key, e)
+	if key.flagged || t.findings[key] != nil || t.hasRoutineRoom(len(t.Findings)) {
+		countFinding(t, &t.Findings, t.findings, key, e)
+	}
 	if HasFilter(e.Decision, secretReadFilter) && e.Type != chain.TypeNetwork && (e.Path != "" || !slices.Contains(t.Coverage, chain.CoverFiles)) {
 		countFinding(t, &t.SecretReads, t.secrets, cmp.Or(e.Path, e.ToolCallID)+"\x00"+e.Actor, e)
 	}
