@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"agentaudit/cmd/internal/config"
 	"agentaudit/cmd/internal/render"
@@ -69,7 +64,10 @@ func (c *syncEnableCommand) Run(a *app) error {
 	out.SyncPreview(report)
 	fmt.Fprintln(out)
 	out.SyncPlaces(a.shownSync(), new(publish.State))
-	if err := errors.Join(out.Close(), c.confirm()); err != nil {
+	if err = out.Close(); err == nil && !c.Yes {
+		err = confirm("\nSend these figures, and keep them up to date?", "nothing was changed or sent")
+	}
+	if err != nil {
 		return err
 	}
 	warnings, err := a.warningLog()
@@ -143,21 +141,6 @@ func (a *app) shownSync() publish.Settings {
 	endpoint, _ := a.Sync.Endpoint.MarshalText() // neither fails
 	daily, _ := a.Sync.Daily.MarshalText()
 	return publish.Settings{Endpoint: string(endpoint), Daily: string(daily), Recipients: a.Sync.Recipients}
-}
-
-func (c *syncEnableCommand) confirm() error {
-	if c.Yes {
-		return nil
-	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return withHint(errors.New("sync was not turned on: there is no terminal to ask on"), "add --yes")
-	}
-	fmt.Fprint(os.Stderr, "\nSend these figures, and keep them up to date? [y/N] ")
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return exitError{exitFinding, errors.New("nothing was changed or sent")}
-	}
-	return nil
 }
 
 func (a *app) previewSync() (report *publish.Report, keep func() error, err error) {
