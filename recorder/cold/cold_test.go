@@ -83,6 +83,24 @@ func TestReadDecodesOnlyItsFrames(t *testing.T) {
 	}
 }
 
+func TestABadLineIsExplained(t *testing.T) {
+	for line, want := range map[string]string{
+		`{"seq":1,"extra":1}`: `it has the unknown member "extra"`,
+		`{"seq":1.5}`:         "its seq is not a whole number",
+		`{"seq":"1"}`:         "its seq is not a whole number",
+		`{"seq":1,"type":7}`:  "its type is not a string",
+		`{"seq":1,`:           "it is not valid JSON: unexpected EOF",
+		`{}`:                  "it has no seq",
+		`7`:                   "it is not a JSON object",
+	} {
+		d, err := NewDecoder(strings.NewReader(line))
+		check(t, err)
+		if _, err := d.Next(); err == nil || !strings.HasSuffix(err.Error(), ": "+want) {
+			t.Errorf("%s: got %v, want %s", line, err, want)
+		}
+	}
+}
+
 // endless repeats a text, and counts what was taken.
 type endless struct {
 	text  []byte

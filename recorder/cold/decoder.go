@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -81,6 +82,7 @@ func (d *Decoder) Next() (chain.Record, error) {
 	if err == nil && r.Seq < 1 {
 		err = errors.New("it has no seq")
 	}
+	err = inPlainWords(err)
 	switch {
 	case err == nil:
 	case err == io.EOF: //nolint:errorlint // a wrapped EOF is a cut file
@@ -97,6 +99,25 @@ func (d *Decoder) Next() (chain.Record, error) {
 		err = r.Detail.Canonicalize()
 	}
 	return r, err
+}
+
+// inPlainWords says what is wrong with a line's JSON without naming Go's types.
+func inPlainWords(err error) error {
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("it is not valid JSON: %w", bad.Err)
+	}
+	switch bad, ok := errors.AsType[*json.SemanticError](err); {
+	case !ok:
+		return err
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("it has the unknown member %q", bad.JSONPointer.LastToken())
+	case bad.JSONPointer == "":
+		return errors.New("it is not a JSON object")
+	case bad.GoType != nil && bad.GoType.Kind() == reflect.String:
+		return fmt.Errorf("its %s is not a string", bad.JSONPointer.LastToken())
+	default:
+		return fmt.Errorf("its %s is not a whole number", bad.JSONPointer.LastToken())
+	}
 }
 
 // budgetReader bounds what is read for one record.
