@@ -48,15 +48,15 @@ func summariseBlock(records []chain.Record) *block {
 		records: int64(len(records)), firstTime: endOfTime, grams: new(gramSet),
 	}
 	var (
-		keys     = keySet{keys: make([]Key, 0, 2*len(records))}
-		sessions sessionList
-		text     = make([]byte, 0, 1024)
+		keys         = keySet{keys: make([]Key, 0, 2*len(records))}
+		sessions     sessionList
+		text, before = make([]byte, 0, 1024), make([]byte, 0, 1024)
 	)
 	for i := range records {
 		r := &records[i]
 		b.firstTime, b.lastTime = min(b.firstTime, r.Timestamp), max(b.lastTime, r.Timestamp)
-		text = AppendText(text[:0], r)
-		b.grams.add(text)
+		text, before = foldCase(AppendText(before[:0], r)), text
+		b.grams.add(text, before)
 		facts := readFacts(r)
 		keys.add(r, &facts)
 		if r.SessionID != "" {

@@ -25,9 +25,20 @@ func gramBit(text []byte) uint16 {
 	return uint16(uint64(binary.LittleEndian.Uint32(text)|0x20202020) * 0x9e3779b97f4a7c15 >> 48)
 }
 
-func (g *gramSet) add(text []byte) {
-	for text = foldCase(text); len(text) >= gramSize; text = text[1:] {
-		bit := gramBit(text)
+// add adds the grams of a text. Neighbours mostly start and end alike, so it skips what the text shares
+// at either end with one that was added before.
+func (g *gramSet) add(text, before []byte) {
+	const word = 8
+	le, most := binary.LittleEndian, min(len(text), len(before))-word
+	head, tail := 0, 0
+	for head <= most && le.Uint64(text[head:]) == le.Uint64(before[head:]) {
+		head += word
+	}
+	for tail <= most && le.Uint64(text[len(text)-tail-word:]) == le.Uint64(before[len(before)-tail-word:]) {
+		tail += word
+	}
+	for i, end := max(0, head-gramSize+1), len(text)-max(tail, gramSize-1); i < end; i++ {
+		bit := gramBit(text[i : i+gramSize])
 		g[bit/8] |= 1 << (bit % 8)
 	}
 }
