@@ -28,7 +28,7 @@ type feed struct {
 
 // batch is the content of one commit.
 type batch struct {
-	records   []chain.Record
+	*spool.Pile
 	positions []store.Position
 	toolCalls map[string][]byte // lines, by project
 	ends      bool              // a session ends in it
@@ -59,8 +59,8 @@ func (r *recorder) drain(waiters []waiter) (unanswered []waiter, err error) {
 	more := len(r.unopened) > 0 && len(r.feeds) < openSpools || slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.more })
 	if r.behind.Store(more && err == nil); r.behind.Load() {
 		signal(r.work)
-	} else {
-		r.spare = nil
+	} else if len(r.feeds) == 0 && cap(r.pile.Records) > commitRecords {
+		r.pile = spool.Pile{} // a backlog's memory
 	}
 	for _, w := range waiters {
 		f := r.feedOf(w.session)
@@ -139,19 +139,19 @@ func (r *recorder) closeFeed(f *feed) {
 }
 
 func (r *recorder) commitSpools() error {
-	b := batch{records: r.spare, toolCalls: map[string][]byte{}}
+	r.pile.Clear()
+	b := batch{Pile: &r.pile, toolCalls: map[string][]byte{}}
 	for _, f := range r.feeds {
 		f.done = false
-		if f.more = len(b.records) >= commitRecords; !f.more {
+		if f.more = len(b.Records) >= commitRecords; !f.more {
 			if err := r.read(f, &b); err != nil {
 				return err
 			}
 		}
 	}
-	r.spare = b.records[:0]
 	if len(b.positions) > 0 {
 		err := r.update(b.ends, func(tx *store.Tx) {
-			tx.Append(b.records)
+			tx.Append(b.Records)
 			for _, position := range b.positions {
 				tx.SetPosition(position)
 			}
@@ -163,7 +163,7 @@ func (r *recorder) commitSpools() error {
 		if err != nil {
 			return err
 		}
-		r.Log.Debug("committed", "records", len(b.records), "seq", r.head.Seq)
+		r.Log.Debug("committed", "records", len(b.Records), "seq", r.head.Seq)
 	}
 	for _, then := range b.after {
 		then()
@@ -190,14 +190,16 @@ func (r *recorder) commitSpools() error {
 func (r *recorder) read(f *feed, b *batch) error {
 	// Asked first, so that nothing can be written between the read and the verdict.
 	abandoned := f.Abandoned()
-	records, more, err := f.Read(b.records, feedBytes)
+	earlier := len(b.Records)
+	more, err := f.Read(b.Pile, feedBytes)
 	if err != nil {
 		return err
 	}
 	f.more = more
 	before := f.Position
-	b.records = records[:len(b.records)] // the new ones are sifted in place
-	for _, record := range records[len(b.records):] {
+	read := b.Records[earlier:]
+	b.Records = b.Records[:earlier] // the new ones are sifted in place
+	for _, record := range read {
 		if record.SessionSeq > f.Seq && f.Stage != store.Finished {
 			b.add(f, record)
 		}
@@ -218,8 +220,8 @@ func (r *recorder) read(f *feed, b *batch) error {
 }
 
 func (b *batch) add(f *feed, added chain.Record) {
-	b.records = append(b.records, added)
-	record := &b.records[len(b.records)-1]
+	b.Records = append(b.Records, added)
+	record := &b.Records[len(b.Records)-1]
 	f.Seq = record.SessionSeq
 	if f.Stage == store.Ended {
 		f.Stage = store.Outlived

@@ -46,7 +46,7 @@ func (m Matcher) Matches(r *chain.Record) bool {
 }
 
 func (r *recorder) erase(ctx context.Context, request EraseRequest) error {
-	return r.view(func(reader *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(reader *store.Reader, s store.State) error {
 		if err := steps(func() error { return notQuarantined(s) }, func() error { return r.resume(ctx) }, func() error { return r.prepareRemoval(ctx) }); err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func (r *recorder) blank(ctx context.Context, seqs chain.Ranges, reason string) 
 
 // checkArchives keeps an erasure from signing anew an archive that was tampered with.
 func (r *recorder) checkArchives(seqs chain.Ranges) error {
-	return r.view(func(reader *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(reader *store.Reader, s store.State) error {
 		for _, archive := range s.Archives {
 			if len(seqs.Within(archive.First, archive.Last)) == 0 {
 				continue
@@ -115,7 +115,7 @@ func (r *recorder) checkArchives(seqs chain.Ranges) error {
 
 // finishErasing carries a recorded erasure out in every file.
 func (r *recorder) finishErasing(ctx context.Context) error {
-	return r.view(func(reader *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(reader *store.Reader, s store.State) error {
 		if len(s.Erasing) == 0 {
 			return nil
 		}
@@ -140,7 +140,7 @@ func (r *recorder) finishErasing(ctx context.Context) error {
 
 // removeRemnants clears the places where erased bytes outlive their records: spools, free space and the WAL.
 func (r *recorder) removeRemnants(ctx context.Context) error {
-	return r.view(func(_ *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(_ *store.Reader, s store.State) error {
 		if !s.Remnants || s.Quarantine != "" {
 			return nil
 		}

@@ -9,7 +9,7 @@ import (
 // CheckFolder returns an error if a recorder cannot work in an existing data folder.
 func CheckFolder(dataDir string) error {
 	var fs unix.Statfs_t
-	if err := unix.Access(dataDir, unix.W_OK); err != nil {
+	if err := unix.Access(dataDir+"/", unix.W_OK); err != nil {
 		return fmt.Errorf("cannot write to %s: %w", dataDir, err)
 	}
 	if unix.Statfs(dataDir, &fs) == nil && isRemote(&fs) {

@@ -144,7 +144,7 @@ func (m *model) compare() {
 	if result := m.verified(); !slices.Equal(got, want) || result.Archived != archived || result.Erased != erased {
 		m.t.Fatalf("%d records, %d archived, %d erased; want %d, %d, %d", len(got), result.Archived, result.Erased, len(want), archived, erased)
 	}
-	check(m.t, (&recorder{Options: m.Options}).view(func(_ *store.Reader, s store.State) error {
+	check(m.t, store.View(m.DataDir, func(_ *store.Reader, s store.State) error {
 		records[len(records)-1].Checkpoint = s.Head
 		return nil
 	}))

@@ -2,23 +2,17 @@ package recorder
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"agentaudit/chain"
 	"agentaudit/recorder/spool"
 	"agentaudit/recorder/store"
 )
-
-// saveInterval is how soon after a commit, at the latest, its checkpoint is copied outside the store.
-const saveInterval = 500 * time.Millisecond
 
 // openStore opens the database, unless it is open. It reads a few rows, however many there are.
 func (r *recorder) openStore() error {
@@ -100,66 +94,6 @@ func (r *recorder) accept() error {
 	})
 }
 
-// checkHead says how the two ends of the database differ from what its checkpoints promise.
-func checkHead(reader *store.Reader, outside chain.Checkpoint) (broken string, err error) {
-	s, err := reader.State()
-	if err != nil {
-		return "", err
-	}
-	if rotatedFrom(reader, s, outside) {
-		outside = chain.Checkpoint{}
-	}
-	switch {
-	case outside.Seq > 0 && outside.StoreID != s.ID:
-		return replaced(s, outside), nil
-	case outside.Seq > s.Last:
-		return fmt.Sprintf("the chain ended at record %d, but the outside checkpoint is for record %d", s.Last, outside.Seq), nil
-	case s.First != s.Pruned+1 && s.Quarantine == "":
-		return fmt.Sprintf("the database started at record %d, not %d", s.First, s.Pruned+1), nil
-	}
-	head, err := chain.OpenCheckpoint(s.Head)
-	if err != nil || head.Seq != s.Last || head.StoreID != s.ID || !slices.Contains(s.Keys, head.Key) {
-		return fmt.Sprintf("the last record, %d, had no valid checkpoint", s.Last), nil
-	}
-	for _, c := range []chain.Checkpoint{outside, head} {
-		if c.Seq <= s.Pruned {
-			continue
-		}
-		records, err := reader.Read(c.Seq, c.Seq)
-		if err != nil {
-			return "", err
-		}
-		if len(records) != 1 || records[0].Hash != c.Hash || records[0].Fault() != "" {
-			return fmt.Sprintf("record %d did not match its checkpoint", c.Seq), nil
-		}
-	}
-	faults, err := reader.TriggerFaults()
-	return strings.Join(faults, ", "), err
-}
-
-func replaced(s store.State, outside chain.Checkpoint) string {
-	return fmt.Sprintf("store %s, which had %d records, was replaced by store %s", outside.StoreID, outside.Seq, s.ID)
-}
-
-// quarantine starts a new segment. The store is open and the lock is held.
-func (r *recorder) quarantine(reason string, outside chain.Checkpoint) error {
-	err := r.update(false, func(tx *store.Tx) {
-		tx.Quarantine(reason, outside)
-	})
-	if err != nil {
-		return err
-	}
-	r.reportQuarantine(reason, outside)
-	return r.accept()
-}
-
-func (r *recorder) reportQuarantine(reason string, outside chain.Checkpoint) {
-	r.Warnings.Warn("the chain is broken and quarantined: see audit diagnose", "session", "", "reason", reason)
-	if err := r.keepCheckpoint(outside); err != nil {
-		r.warnOnce("the outside checkpoint cannot be kept", err)
-	}
-}
-
 // setAsideDamaged makes way for a new database. Once a run is enough: a new one that fails too
 // shows that the fault lies elsewhere.
 func (r *recorder) setAsideDamaged(cause error) error {
@@ -204,53 +138,4 @@ func (r *recorder) closeStore() {
 	}
 	r.writer.Close()
 	r.writer, r.saved = nil, r.head.Seq
-}
-
-// update commits a change. The store is open and the lock is held.
-func (r *recorder) update(saveNow bool, change func(*store.Tx)) error {
-	if err := r.writer.Update(change); err != nil {
-		return err
-	}
-	moved := r.head.Seq != r.writer.Head().Seq
-	if r.head = r.writer.Head(); saveNow {
-		r.saveHead()
-	}
-	if moved {
-		r.announce()
-		signal(r.derive)
-	}
-	return nil
-}
-
-func (r *recorder) saveHead() {
-	if r.saved == r.head.Seq {
-		return
-	}
-	r.saved, r.savedAt = r.head.Seq, time.Now()
-	if err := r.saveCheckpoint(r.head); err != nil {
-		r.warnOnce("the checkpoint cannot be kept outside the store", err)
-	}
-}
-
-// publish hands a session's last checkpoint to the user's command, without waiting for it.
-func (r *recorder) publish(c chain.Checkpoint) {
-	earlier, finished := r.published, make(chan struct{})
-	r.published = finished
-	r.commands.Go(func() {
-		defer close(finished)
-		if earlier != nil {
-			<-earlier // the latest checkpoint must arrive last
-		}
-		argv := r.Settings().CheckpointCommand
-		if len(argv) == 0 {
-			return
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		defer cancel()
-		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-		cmd.Stdin = strings.NewReader(c.Note)
-		if err := cmd.Run(); err != nil {
-			r.Warnings.Warn("checkpoint_command failed", "session", "", "seq", c.Seq, "reason", err.Error())
-		}
-	})
 }

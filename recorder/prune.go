@@ -48,7 +48,7 @@ func (r *recorder) retain(ctx context.Context, request PruneRequest) error {
 		prepared = true
 		return r.prepareRemoval(ctx)
 	}
-	return r.view(func(reader *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(reader *store.Reader, s store.State) error {
 		return steps(
 			func() error { return notQuarantined(s) },
 			func() error { return r.thin(ctx, reader, s, request.CompactBefore, prepare) },
@@ -224,7 +224,7 @@ func (r *recorder) writeArchive(ctx context.Context, reader *store.Reader, store
 
 // undoArchiving takes out of the cold folder what a prune wrote and did not commit.
 func (r *recorder) undoArchiving() error {
-	return r.view(func(reader *store.Reader, s store.State) error {
+	return store.View(r.DataDir, func(reader *store.Reader, s store.State) error {
 		if s.Archiving == "" || s.Quarantine != "" {
 			return nil
 		}

@@ -39,7 +39,7 @@ type Options struct {
 	Idle time.Duration
 
 	// CatchUp, if set, lets whatever is derived from the chain read the new records. It is called at
-	// start, at most once a second after commits, before leaving, and before any record is pruned,
+	// start, within seconds of a commit, before leaving, and before any record is pruned,
 	// erased or rotated away, which an error then prevents. Commits go on meanwhile.
 	CatchUp func(context.Context, *store.Reader) error
 	// Erased, if set, removes what was derived from the content of these records, which are now
@@ -71,7 +71,7 @@ type recorder struct {
 	mu        sync.Mutex // held to use all that follows
 	writer    *store.Writer
 	feeds     []*feed
-	spare     []chain.Record   // the last commit's room, kept while behind
+	pile      spool.Pile       // the latest commit's records
 	unopened  []string         // sessions that may have a spool, and have no feed
 	head      chain.Checkpoint // the latest that this recorder knows to be good
 	saved     int64            // the seq of the outside checkpoint

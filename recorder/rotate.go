@@ -40,7 +40,7 @@ func (r *recorder) rotate(ctx context.Context) (folder string, err error) {
 	}
 	// A broken store must not bar the way out of quarantine.
 	err = errors.Join(r.resume(ctx), r.catchUp(ctx))
-	if err != nil && r.view(func(_ *store.Reader, s store.State) error { return notQuarantined(s) }) == nil {
+	if err != nil && store.View(r.DataDir, func(_ *store.Reader, s store.State) error { return notQuarantined(s) }) == nil {
 		return "", err
 	}
 	err = r.exclusively(func() error {
@@ -94,7 +94,7 @@ func (r *recorder) startChain(previous *chain.PreviousStore) error {
 		positions = append(positions, position)
 	}
 	err := r.swap(func(path string) (*store.Writer, error) {
-		return store.OpenWriter(path, r.signer, chain.NewID(), func(tx *store.Tx) {
+		return r.writer.OpenSuccessor(path, func(tx *store.Tx) {
 			tx.Init(previous)
 			tx.Admin(time.Now(), "set the store aside in "+previous.Folder, chain.Admin{Op: chain.AdminRotate, Previous: previous})
 			for _, position := range positions {

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"agentaudit/chain"
 	"agentaudit/recorder/spool"
 	"agentaudit/recorder/store"
 )
+
+// deriveInterval is how often, while commits go on, what is derived from them catches up.
+const deriveInterval = 5 * time.Second
 
 // upkeep does, one at a time, the work that must not hold up commits.
 func (r *recorder) upkeep(ctx context.Context, jobs <-chan job) {
@@ -18,6 +19,7 @@ func (r *recorder) upkeep(ctx context.Context, jobs <-chan job) {
 	defer retention.Stop()
 	derive := r.derive
 	var rested <-chan time.Time
+	var derivedAt time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -37,12 +39,13 @@ func (r *recorder) upkeep(ctx context.Context, jobs <-chan job) {
 				retention.Reset(settings.PruneInterval)
 			}
 		case <-derive:
-			derive, rested = nil, time.After(time.Second)
+			derive, rested = nil, time.After(max(time.Second, deriveInterval-time.Since(derivedAt)))
 		case <-rested:
 			// Recording comes first.
 			if derive, rested = r.derive, nil; r.behind.Load() {
 				signal(r.derive)
 			} else {
+				derivedAt = time.Now()
 				r.attempt(ctx, "aggregates", func() error { return r.catchUp(ctx) })
 			}
 		case job := <-jobs:
@@ -61,25 +64,11 @@ func (r *recorder) attempt(ctx context.Context, what string, work func() error) 
 	}
 }
 
-// view opens the store for reading beside the writer.
-func (r *recorder) view(use func(*store.Reader, store.State) error) error {
-	reader, err := store.Open(r.DataDir)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	s, err := reader.State()
-	if err != nil {
-		return err
-	}
-	return use(reader, s)
-}
-
 func (r *recorder) catchUp(ctx context.Context) error {
 	if r.CatchUp == nil || !spool.InPlace(r.lockFile) {
 		return nil
 	}
-	return r.view(func(reader *store.Reader, _ store.State) error { return r.CatchUp(ctx, reader) })
+	return store.View(r.DataDir, func(reader *store.Reader, _ store.State) error { return r.CatchUp(ctx, reader) })
 }
 
 // exclusively uses the writer between two commits.
@@ -98,16 +87,6 @@ func (r *recorder) exclusively(use func() error) error {
 		signal(r.work)
 	}
 	return err
-}
-
-// ErrQuarantined means that nothing may be removed from the store, because it is evidence of tampering.
-var ErrQuarantined = errors.New("the chain is quarantined")
-
-func notQuarantined(s store.State) error {
-	if s.Quarantine != "" {
-		return fmt.Errorf("%w, because %s; audit diagnose lists the problems, and audit rotate starts a new chain", ErrQuarantined, s.Quarantine)
-	}
-	return nil
 }
 
 // change commits a step of upkeep.
@@ -132,21 +111,6 @@ func (r *recorder) prepareRemoval(ctx context.Context) error {
 		return err
 	}
 	return r.catchUp(ctx)
-}
-
-// condemn quarantines the chain if there are problems.
-func (r *recorder) condemn(problems []chain.Problem) error {
-	if len(problems) == 0 {
-		return nil
-	}
-	found := store.State{Quarantine: problems[0].String()}
-	return errors.Join(notQuarantined(found), r.exclusively(func() error {
-		s, err := r.writer.State()
-		if err != nil || s.Quarantine != "" {
-			return err
-		}
-		return r.quarantine(found.Quarantine, r.head)
-	}))
 }
 
 // forgetSpools drops the positions of sessions whose spools are gone for good.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"agentaudit/chain"
@@ -33,21 +32,4 @@ func (c checkpointCommand) Run(a *app) error {
 		}
 		return err
 	})
-}
-
-// viewStore opens the user's store, once it has all that is spooled.
-func (a *app) viewStore(use func(*store.Reader, store.State) error) error {
-	a.catchUp()
-	reader, err := store.Open(a.General.DataDir)
-	if errors.Is(err, store.ErrNoStore) {
-		return exitError{exitFinding, withHint(fmt.Errorf("%w in %s", store.ErrNoStore, a.General.DataDir), firstHint)}
-	} else if err != nil {
-		return err
-	}
-	defer reader.Close()
-	s, err := reader.State()
-	if err != nil {
-		return err
-	}
-	return use(reader, s)
 }

@@ -4,24 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
-	"os/exec"
 	"os/signal"
 	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sys/unix"
 
 	"agentaudit/cmd/internal/config"
 	"agentaudit/cmd/internal/render"
 	"agentaudit/recorder"
 	"agentaudit/recorder/spool"
-	"agentaudit/supervise/trace"
 )
 
 type daemonCommand struct {
@@ -124,92 +120,6 @@ func (a *app) recorderOptions() (recorder.Options, error) {
 			return retention(a.Settings) // every command reports the bad file
 		},
 	}, err
-}
-
-// startRecorder starts a recorder in the background, unless one answers. Inside a session it does
-// nothing, since the filter would keep that recorder from its work.
-func (a *app) startRecorder() error {
-	if conn, err := spool.Dial(a.General.DataDir); err == nil {
-		return conn.Close()
-	}
-	if trace.Inside() {
-		return nil
-	}
-	self, err := os.Executable()
-	if err = errors.Join(err, recorder.CheckFolder(a.General.DataDir)); err != nil {
-		return err
-	}
-	cmd := exec.Command(self, "--log-level", a.General.LogLevel.Name, "daemon", "run", "--background")
-	if _, err := os.Stat(self); err != nil {
-		cmd.Path = "/proc/self/exe" // an upgrade has removed the file that we run from
-	}
-	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = append(os.Environ(), "AUDIT_DATA_DIR="+a.General.DataDir)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	return cmd.Process.Release()
-}
-
-// catchUp waits until the store has what the spools hold.
-func (a *app) catchUp() {
-	if trace.Inside() || len(spool.Sessions(a.General.DataDir)) == 0 {
-		return
-	}
-	if err := a.request(spool.OpCommit, nil, nil); err != nil {
-		tell("some records are still in the spool, and are left out: %v", err)
-	}
-}
-
-// request has the recorder do something, and waits for as long as that takes.
-func (a *app) request(op spool.Op, args, result any) (err error) {
-	for range 3 { // a recorder may be leaving just as we come
-		var conn *spool.Conn
-		if conn, err = spool.Connect(a.General.DataDir, 20*time.Second, a.startRecorder); err != nil {
-			return err
-		}
-		err = exchange(conn, op, args, result)
-		conn.Close()
-		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
-			return err
-		}
-		if err = errors.New("the recorder ended before it answered"); op == recorder.OpRotate {
-			break // the one request that does more when it is repeated
-		}
-	}
-	return err
-}
-
-func exchange(conn *spool.Conn, op spool.Op, args, result any) error {
-	encoded, err := json.Marshal(args)
-	if err == nil {
-		err = conn.Send(spool.Request{Op: op, Args: encoded})
-	}
-	for err == nil {
-		if err = conn.Receive(result, 250*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return err
-		}
-		if err = conn.Silence(); !errors.Is(err, spool.ErrStopped) {
-			err = nil
-		}
-	}
-	return err
-}
-
-// changeStore is request for a command that changes an existing store.
-func (a *app) changeStore(op spool.Op, args, result any) error {
-	err := a.request(op, args, result)
-	if spool.IsRefusal(err) {
-		return exitError{exitFinding, err}
-	}
-	return err
-}
-
-func refuseInside(command string) error {
-	if !trace.Inside() {
-		return nil
-	}
-	return exitError{exitFinding, withHint(fmt.Errorf("a supervised session may not run audit %s", command), "run it from another terminal")}
 }
 
 type daemonStatusCommand struct{}

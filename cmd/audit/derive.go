@@ -26,15 +26,12 @@ func (a *app) runRecorder(ctx context.Context, options recorder.Options) error {
 		return publisher.Collect(reader)
 	}
 	options.Erased = func(erased chain.Ranges) error {
-		reader, err := store.Open(a.General.DataDir)
-		if err != nil {
-			return err
-		}
-		defer reader.Close()
-		if err := analytics.Forget(reader, erased); err != nil {
-			return err
-		}
-		return publisher.Forget(reader)
+		return store.View(a.General.DataDir, func(reader *store.Reader, _ store.State) error {
+			if err := analytics.Forget(reader, erased); err != nil {
+				return err
+			}
+			return publisher.Forget(reader)
+		})
 	}
 	// The publisher outlasts the recorder, to send what that counts as it leaves.
 	publishing, stop := context.WithCancel(context.Background())

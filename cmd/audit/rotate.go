@@ -30,7 +30,7 @@ func (rotateCommand) Run(a *app) error {
 	// A store that was deleted has to be rotated too, and one that never was does not.
 	if _, err := os.Stat(filepath.Join(a.General.DataDir, store.DatabaseFile)); err != nil {
 		if _, err := recorder.VerifyStore(context.Background(), a.place(), recorder.Checks{}); errors.Is(err, store.ErrNoStore) {
-			return exitError{exitFinding, fmt.Errorf("%w in %s", err, a.General.DataDir)}
+			return a.nothingRecorded()
 		}
 		if err := os.MkdirAll(a.General.DataDir, 0o700); err != nil {
 			return err

@@ -100,7 +100,7 @@ func (f *evidenceFlags) checks() (checks recorder.Checks, err error) {
 	return checks, nil
 }
 
-// readSaved reads a small text file, however an editor or a mail program left its ends of lines.
+// readSaved reads a small text file, whatever an editor, a terminal or a mail program put around its lines.
 func readSaved(path string) (string, error) {
 	const limit = 64 << 20
 	file, err := os.Open(path)
@@ -112,7 +112,11 @@ func readSaved(path string) (string, error) {
 	if len(text) == limit {
 		err = fmt.Errorf("%s is larger than the limit of %d MB", path, limit>>20)
 	}
-	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n")), err
+	var clean strings.Builder
+	for line := range strings.Lines(string(text)) {
+		clean.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	return strings.TrimSpace(clean.String()), err
 }
 
 // proven says what a sound chain shows, and what it does not.

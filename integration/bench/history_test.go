@@ -80,7 +80,7 @@ func (h *history) session(records int, rare bool) {
 		h.add(w, argv[0], command, chain.Process{Origin: origin, PPID: pid, Exe: "/usr/bin/" + argv[0], Argv: argv, Cwd: project})
 		for range min(h.IntN(90), records-int(w.Count())-3) {
 			op, path := []chain.FileOp{chain.OpCreate, chain.OpModify, chain.OpDelete}[h.IntN(3)], folder+h.word()+".go"
-			h.add(w, argv[0], string(op)+" "+path, chain.FileWrite{Origin: origin, Path: path, Op: op})
+			h.add(w, argv[0], string(op)+" "+strings.TrimPrefix(path, project+"/"), chain.FileWrite{Origin: origin, Path: path, Op: op})
 		}
 		h.add(w, argv[0], "exit 0", chain.ProcessExit{Origin: origin, Status: chain.Status{ExitCode: new(0)}, DurationMS: h.Int64N(5000)})
 		h.add(w, "Bash", command, chain.Tool{

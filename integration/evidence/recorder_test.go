@@ -211,7 +211,7 @@ func TestCheckpointCommand(t *testing.T) {
 	latest := m.Audit("checkpoint")
 	harness.Until(t, "the command has had both", func() bool { return strings.HasSuffix(m.Read("kept"), latest) })
 	harness.Contains(t, m.Read("kept"), "seq 5\n", "seq 9\n")
-	m.Write("windows", "\ufeff"+strings.ReplaceAll(m.Read("kept"), "\n", "\r\n"))
+	m.Write("windows", "\ufeff"+strings.ReplaceAll(m.Read("kept"), "\n", "  \r\n\t"))
 	m.verified([]string{"--checkpoint", "windows", "--key", m.Audit("checkpoint", "--key")}, "matches the given checkpoint", "with the given key")
 	m.refused(2, words("verify --checkpoint /etc/passwd"), "not a checkpoint")
 	m.refused(2, words("verify --key nonsense"), "neither a public key")

@@ -71,31 +71,45 @@ func (r *Reader) Replaced() bool {
 	return err == nil && !InPlace(r.file)
 }
 
-// Read appends the next records, about limit bytes of them, and says whether more may be there.
-func (r *Reader) Read(records []chain.Record, limit int64) (_ []chain.Record, more bool, err error) {
+// Pile is records from spools, and the memory that they share.
+type Pile struct {
+	Records []chain.Record
+	bytes   []byte
+}
+
+// Clear lets new records overwrite the old.
+func (p *Pile) Clear() { p.Records, p.bytes = p.Records[:0], p.bytes[:0] }
+
+// Read adds the next records, about limit bytes of them, and says whether more may be there.
+func (r *Reader) Read(to *Pile, limit int64) (more bool, err error) {
 	info, err := r.file.Stat()
 	if err != nil || info.Size() <= r.next {
-		return records, false, err
+		return false, err
 	}
 	available := info.Size() - r.next
-	chunk := make([]byte, min(available, limit))
+	used, size := len(to.bytes), int(min(available, limit))
+	if cap(to.bytes)-used < size {
+		to.bytes, used = make([]byte, 0, 2*(used+size)), 0 // earlier records keep the old
+	}
+	to.bytes = to.bytes[:used+size]
+	chunk := to.bytes[used:]
 	if _, err := r.file.ReadAt(chunk, r.next); err != nil {
-		return records, false, err
+		return false, err
 	}
 	before := r.next
-	records = slices.Grow(records, len(chunk)/256) // about right for compact records
+	to.Records = slices.Grow(to.Records, len(chunk)/256) // about right for compact records
 	for {
 		record, size := parseEntry(chunk)
 		if size == 0 {
 			break
 		}
 		record.SessionID = r.sessionID
-		records, chunk, r.next = append(records, record), chunk[size:], r.next+int64(size)
+		to.Records, chunk, r.next = append(to.Records, record), chunk[size:], r.next+int64(size)
 	}
 	if r.next == before && available > limit && limit < maxEntrySize {
-		return r.Read(records, maxEntrySize)
+		return r.Read(to, maxEntrySize)
 	}
-	return records, r.next > before && available > limit, nil
+	return r.next > before && available > limit, nil
 }
 
 // Rewind goes back to the first record that is not in the store.

@@ -37,11 +37,10 @@ func readAll(t testing.TB, dataDir string) (all []chain.Record, gap chain.Gap) {
 	r, err := Open(dataDir, "s")
 	check(t, err)
 	defer r.Close()
-	for more := true; more; {
-		var records []chain.Record
-		records, more, err = r.Read(nil, 4096)
+	var pile Pile
+	for more := true; more; all = pile.Records {
+		more, err = r.Read(&pile, 4096)
 		check(t, err)
-		all = append(all, records...)
 	}
 	for i, record := range all {
 		if record.SessionSeq != int64(i+1) || record.SessionID != "s" {
@@ -186,13 +185,15 @@ func TestBlankLeavesOnlyWhatIsNotCommitted(t *testing.T) {
 	r, err := Open(w.DataDir, "s")
 	check(t, err)
 	defer r.Close()
-	_, _, err = r.Read(nil, 4096)
+	_, err = r.Read(new(Pile), 4096)
 	w.Append(record("pending"))
 	check(t, errors.Join(err, r.Committed(), r.Blank()))
 	again, err := Open(w.DataDir, "s")
 	check(t, err)
 	defer again.Close()
-	records, _, err := again.Read(nil, 4096)
+	var pile Pile
+	_, err = again.Read(&pile, 4096)
+	records := pile.Records
 	content, _ := os.ReadFile(path(w.DataDir, "s"))
 	if err != nil || len(records) != 1 || records[0].Summary != "pending" || strings.Contains(string(content), "committed") {
 		t.Errorf("%+v, %v, %q", records, err, content)

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
+	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -17,14 +19,21 @@ const (
 	// groupSize is the most rows in one statement. A smaller group has an eighth of them, or one, so
 	// that three statements serve for all.
 	groupSize = 64
-	// bulkSize is the number of rows from which taking the triggers off is cheaper than running them,
-	// and other cores are worth waking.
-	bulkSize = 256
+	// bulkSize is the number of rows from which other cores are worth waking. Only a backlog has so
+	// many: beside a running session, those cores are the agent's.
+	bulkSize = 4096
 )
 
 // A statement's values are seq, session_seq, session_id and prev_hash of its first row, and then
 // those that each row has of its own. Each value bound costs a call into C.
 const sharedValues, ownValues = 4, 7
+
+// appender is what a writer keeps from one commit to the next. Fresh memory would cost a commit more
+// than its hashes do.
+type appender struct {
+	statements map[int]string // by their number of rows
+	groups     [32][]driver.NamedValue
+}
 
 // Append salts the records, links them to the chain and stores them.
 func (tx *Tx) Append(records []chain.Record) {
@@ -34,36 +43,40 @@ func (tx *Tx) Append(records []chain.Record) {
 	for i := range records {
 		records[i].Seq = tx.head.Seq + 1 + int64(i)
 	}
-	var (
-		groups   = make(chan []any, len(records))
-		head     = tx.head
-		indexErr error
-		helpers  sync.WaitGroup
-	)
+	tx.appended += len(records)
+	var indexErr error
 	summarise := func() { indexErr = index.Add(tx.sql, records, tx.source) } // it reads only earlier rows
-	hash := func() { link(records, &head, groups) }
-	insert := func() {
-		statements := map[int]string{}
-		for values := range groups {
-			rows := (len(values) - sharedValues) / ownValues
-			if statements[rows] == "" {
-				statements[rows] = insertion(rows)
-			}
-			tx.exec(statements[rows], values...)
-		}
-	}
-	if len(records) < bulkSize {
-		hash()
-		insert()
+	if ring := tx.writer.groups[:]; len(records) < bulkSize {
+		link(records, &tx.head, ring[:1], tx.insert)
 		summarise()
 	} else {
+		linked := make(chan []driver.NamedValue, len(ring)-2) // one more is being filled, and one inserted
+		var helpers sync.WaitGroup
 		helpers.Go(summarise)
-		helpers.Go(hash)
-		tx.withoutTriggers(insert)
+		helpers.Go(func() {
+			link(records, &tx.head, ring, func(values []driver.NamedValue) { linked <- values })
+			close(linked)
+		})
+		for values := range linked {
+			tx.insert(values)
+		}
 		helpers.Wait()
 	}
-	tx.head = head
 	tx.Fail(indexErr)
+}
+
+// insert stores a group. It goes straight to the driver, since database/sql would copy each value.
+func (tx *Tx) insert(values []driver.NamedValue) {
+	statements, rows := tx.writer.statements, (len(values)-sharedValues)/ownValues
+	if statements[rows] == "" {
+		statements[rows] = insertion(rows)
+	}
+	tx.do(func() error {
+		return tx.conn.Raw(func(conn any) error {
+			_, err := conn.(driver.ExecerContext).ExecContext(context.Background(), statements[rows], values)
+			return err
+		})
+	})
 }
 
 // insertion returns the statement for a group. OR FAIL spares SQLite a journal with which to undo
@@ -77,25 +90,31 @@ func insertion(rows int) string {
 	return `INSERT OR FAIL INTO records VALUES ` + strings.Join(each, ", ")
 }
 
-// link sends the values of the rows, a group at a time, and moves the head along. It leaves the
-// records alone, since the index is reading them.
-func link(records []chain.Record, head *chain.Checkpoint, groups chan<- []any) {
-	defer close(groups)
-	for len(records) > 0 {
+// link moves the head along, and hands over the rows' values a group at a time, in the ring's lists in
+// turn. It leaves the records alone, since the index may be reading them.
+func link(records []chain.Record, head *chain.Checkpoint, ring [][]driver.NamedValue, take func([]driver.NamedValue)) {
+	var values []driver.NamedValue
+	add := func(each ...driver.Value) {
+		for _, value := range each {
+			values = append(values, driver.NamedValue{Ordinal: len(values) + 1, Value: value})
+		}
+	}
+	for turn := 0; len(records) > 0; turn = (turn + 1) % len(ring) {
 		group := nextGroup(records)
-		records = records[len(group):]
+		records, values = records[len(group):], ring[turn][:0]
 		salts := make([]byte, saltSize*len(group))
 		rand.Read(salts)
 		texts := hex.EncodeToString(salts)
-		values := append(make([]any, 0, sharedValues+ownValues*len(group)), head.Seq+1, group[0].SessionSeq, group[0].SessionID, head.Hash)
+		add(head.Seq+1, group[0].SessionSeq, group[0].SessionID, head.Hash)
 		for i, r := range group {
 			r.Salt = texts[2*saltSize*i:][:2*saltSize]
 			r.Link(head.Seq, head.Hash)
 			head.Seq, head.Hash = r.Seq, r.Hash
 			detail := unsafe.String(unsafe.SliceData(r.Detail), len(r.Detail))
-			values = append(values, r.Timestamp, string(r.Type), r.Actor, r.Summary, detail, salts[saltSize*i:][:saltSize], r.Hash)
+			add(r.Timestamp, string(r.Type), r.Actor, r.Summary, detail, salts[saltSize*i:][:saltSize], r.Hash)
 		}
-		groups <- values
+		ring[turn] = values
+		take(values)
 	}
 }
 

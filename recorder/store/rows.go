@@ -23,6 +23,9 @@ const packQuery = `SELECT count(*), CAST(group_concat(concat_ws(x'ff', seq,
   (SELECT pruned FROM state)
 FROM records WHERE seq BETWEEN ? AND ?`
 
+// ofTypes narrows packQuery. A blob with a type's bytes verifies, so it must not hide from this.
+const ofTypes = ` AND CAST(type AS TEXT) IN (SELECT value FROM json_each(?))`
+
 // blob takes the driver's own copy of a value, which database/sql would copy again.
 type blob []byte
 
@@ -33,23 +36,28 @@ func (b *blob) Scan(value any) error {
 
 // readRows returns the database's records from first to last, and the prune boundary at that moment.
 // A row that cannot be a record comes back with only its seq, so that it fails verification.
-func readRows(q querier, first, last int64) (records []chain.Record, pruned int64, err error) {
+func readRows(q querier, first, last int64, types []chain.Type) (records []chain.Record, pruned int64, err error) {
 	var count int
 	var packed blob
-	if err := q.QueryRow(packQuery, first, last).Scan(&count, &packed, &pruned); err != nil {
+	query, args := packQuery, []any{first, last}
+	if len(types) > 0 {
+		query, args = query+ofTypes, append(args, jsonText(types))
+	}
+	err = q.QueryRow(query, args...).Scan(&count, &packed, &pruned)
+	switch records, ok := unpack(packed, count); {
+	case isTooBig(err) && first < last: // large records may not fit one value
+	case err != nil:
 		return nil, 0, fmt.Errorf("read records %d to %d: %w", first, last, err)
-	}
-	if records, ok := unpack(packed, count); ok {
+	case ok:
 		return records, pruned, nil
-	}
-	if first == last {
+	case first == last:
 		return []chain.Record{{Seq: first, V: chain.Form}}, pruned, nil
 	}
 	middle := first + (last-first)/2
-	if records, _, err = readRows(q, first, middle); err != nil {
+	if records, _, err = readRows(q, first, middle, types); err != nil {
 		return nil, 0, err
 	}
-	rest, pruned, err := readRows(q, middle+1, last)
+	rest, pruned, err := readRows(q, middle+1, last, types)
 	return append(records, rest...), pruned, err
 }
 

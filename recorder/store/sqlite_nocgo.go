@@ -9,7 +9,11 @@ import (
 
 // Without cgo no database opens, and the driver's error says so.
 
+func withoutTriggers() string { return "" }
+
 func cannotShareWAL(error) bool { return false }
+
+func isTooBig(error) bool { return false }
 
 // IsDamage reports whether err comes from what the database holds.
 func IsDamage(error) bool { return false }

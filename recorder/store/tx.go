@@ -15,9 +15,11 @@ import (
 // Tx is a change to the store. After a step fails the rest do nothing, and [Writer.Update] returns the error.
 type Tx struct {
 	writer   *Writer
+	conn     *sql.Conn
 	sql      *sql.Tx
 	head     chain.Checkpoint
 	keepHead bool
+	appended int // records
 	err      error
 }
 
@@ -38,25 +40,12 @@ func (tx *Tx) exec(query string, args ...any) {
 }
 
 func jsonText(v any) string {
-	text, _ := json.Marshal(v) // only lists of ids and of numbers come here
+	text, _ := json.Marshal(v) // only lists of names and of numbers come here
 	return string(text)
 }
 
-// guard gives the database our triggers.
+// guard gives the database our triggers, and no others.
 func (tx *Tx) guard() {
-	for _, t := range triggers {
-		tx.exec(t.sql())
-	}
-}
-
-// unguarded runs a change that the triggers forbid.
-func (tx *Tx) unguarded(change func()) {
-	tx.withoutTriggers(change)
-	tx.Touch()
-}
-
-// withoutTriggers puts them back within the transaction, so no other connection sees them gone.
-func (tx *Tx) withoutTriggers(change func()) {
 	var names []string
 	tx.do(func() (err error) {
 		names, err = collect(tx.sql, func(name *string) []any { return []any{name} }, `SELECT format('"%w"', name) FROM sqlite_schema WHERE type = 'trigger'`)
@@ -65,15 +54,16 @@ func (tx *Tx) withoutTriggers(change func()) {
 	for _, name := range names {
 		tx.exec(`DROP TRIGGER ` + name)
 	}
-	change()
-	tx.guard()
+	for _, t := range triggers {
+		tx.exec(t.sql())
+	}
 }
 
 // Touch tells readers that the store has changed in some way other than an append.
 func (tx *Tx) Touch() { tx.exec(`UPDATE state SET changed = changed + 1`) }
 
 func (tx *Tx) source(first, last int64) ([]chain.Record, error) {
-	return tx.writer.read(tx.sql, first, last)
+	return tx.writer.read(tx.sql, first, last, nil)
 }
 
 // Admin appends a record about the store.
@@ -100,16 +90,6 @@ func (tx *Tx) Keep(c chain.Checkpoint) {
 // KeepHead keeps the checkpoint of this commit.
 func (tx *Tx) KeepHead() { tx.keepHead = true }
 
-// SetPosition notes how far a session's spool has come.
-func (tx *Tx) SetPosition(p Position) {
-	tx.exec(`INSERT OR REPLACE INTO spools VALUES (?, ?, ?, ?, ?)`, p.SessionID, p.Seq, p.Project, p.Started, p.Stage)
-}
-
-// ForgetPositions drops the positions of ended sessions, but for those with the given ids.
-func (tx *Tx) ForgetPositions(keep []string) {
-	tx.exec(`DELETE FROM spools WHERE stage > 0 AND session_id NOT IN (SELECT value FROM json_each(?))`, jsonText(keep))
-}
-
 // ProjectFileSize returns the committed size of a project's file, or -1 if there is none.
 func (tx *Tx) ProjectFileSize(name string) (size int64) {
 	tx.do(func() error {
@@ -130,9 +110,9 @@ func (tx *Tx) Quarantine(reason string, outside chain.Checkpoint) {
 		tx.head.Seq, tx.head.Hash = outside.Seq, outside.Hash
 	}
 	reason, tx.head.Hash = chain.Text(reason), chain.Text(tx.head.Hash)
-	tx.unguarded(func() {
-		tx.Admin(time.Now(), "new segment: "+reason, chain.Admin{Op: chain.AdminSegment, Reason: reason, StoreID: tx.head.StoreID, Key: tx.writer.signer.Key})
-	})
+	tx.Admin(time.Now(), "new segment: "+reason, chain.Admin{Op: chain.AdminSegment, Reason: reason, StoreID: tx.head.StoreID, Key: tx.writer.signer.Key})
+	tx.guard()
+	tx.Touch()
 	tx.exec(`UPDATE state SET quarantine = ? WHERE quarantine = ''`, reason)
 	tx.exec(`DELETE FROM project_files`) // a file that has more than this database keeps it
 }
@@ -153,7 +133,8 @@ func (tx *Tx) Prune(detail chain.Admin, boundary chain.Checkpoint, archive Archi
 	}
 	tx.Admin(time.Now(), summary, detail)
 	tx.Keep(boundary)
-	tx.unguarded(func() { tx.exec(`DELETE FROM records WHERE seq <= ?`, boundary.Seq) })
+	tx.exec(`DELETE FROM records WHERE seq <= ?`, boundary.Seq)
+	tx.Touch()
 	tx.exec(`UPDATE state SET pruned = ?, boundary = ?, archiving = ''`, boundary.Seq, boundary.Note)
 	if archive.Name == "" {
 		tx.do(func() error { return index.Forget(tx.sql, detail.Deleted[len(detail.Deleted)-1]) })
@@ -165,22 +146,21 @@ func (tx *Tx) Prune(detail chain.Admin, boundary chain.Checkpoint, archive Archi
 func (tx *Tx) Erase(seqs chain.Ranges, reason string) {
 	tx.Admin(time.Now(), fmt.Sprintf("erased %d of the records from %d to %d: %s", seqs.Count(), seqs[0].First, seqs[len(seqs)-1].Last, reason), chain.Admin{Op: chain.AdminErase, Ranges: seqs, Reason: reason})
 	tx.exec(`UPDATE state SET erasing = ?`, jsonText(seqs))
+	tx.Touch()
 	var each []int64
-	tx.unguarded(func() {
-		for _, run := range seqs {
-			for first := run.First; first <= run.Last; first += BatchSize {
-				rows, _, err := readRows(tx.sql, first, min(run.Last, first+BatchSize-1))
-				tx.Fail(err)
-				for _, r := range rows {
-					r.Blank()
-					tx.exec(`UPDATE records SET actor = '', summary = '', detail = NULL, salt = NULL, body_hash = ? WHERE seq = ?`, r.BodyHash, r.Seq)
-				}
-			}
-			for seq := run.First; seq <= run.Last; seq++ {
-				each = append(each, seq)
+	for _, run := range seqs {
+		for first := run.First; first <= run.Last; first += BatchSize {
+			rows, _, err := readRows(tx.sql, first, min(run.Last, first+BatchSize-1), nil)
+			tx.Fail(err)
+			for _, r := range rows {
+				r.Blank()
+				tx.exec(`UPDATE records SET actor = '', summary = '', detail = NULL, salt = NULL, body_hash = ? WHERE seq = ?`, r.BodyHash, r.Seq)
 			}
 		}
-	})
+		for seq := run.First; seq <= run.Last; seq++ {
+			each = append(each, seq)
+		}
+	}
 	tx.do(func() error { return index.Erased(tx.sql, each, tx.source) })
 }
 

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"database/sql"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,11 +14,18 @@ import (
 // ErrTouched means that another program changed the database under its writer.
 var ErrTouched = errors.New("another program changed the database")
 
+// pageSize is that of a new database. Half a row is lost at the end of each page, and even the
+// smallest commit writes four.
+const pageSize = 16 << 10
+
 // Writer is the one connection that changes a database. It is not safe for concurrent use.
 type Writer struct {
 	Reader
+	appender
+	wal         walMover
 	signer      *chain.Signer
 	file        fs.FileInfo
+	pageSize    int
 	dataVersion int64
 	head        chain.Checkpoint
 }
@@ -26,16 +33,26 @@ type Writer struct {
 // OpenWriter opens a database. If it is new, it gets its tables and the given id, and start adds its
 // first records in the same transaction.
 func OpenWriter(path string, signer *chain.Signer, id string, start func(*Tx)) (*Writer, error) {
+	return openWriter(path, signer, id, start, pageSize)
+}
+
+// OpenSuccessor is [OpenWriter] for a new store that w can [Writer.Become], which takes pages of one size.
+func (w *Writer) OpenSuccessor(path string, start func(*Tx)) (*Writer, error) {
+	return openWriter(path, w.signer, chain.NewID(), start, w.pageSize)
+}
+
+func openWriter(path string, signer *chain.Signer, id string, start func(*Tx), pageSize int) (*Writer, error) {
 	// SQLite would make the file readable by all. It gives the WAL the database's mode.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		file.Close()
 	}
-	db, err := connect(path, "mode=rw&_txlock=immediate&_sync=FULL&_secure_delete=on&_cache_size=-16384") // a whole commit fits, so no page is written twice
+	// A whole commit fits the cache, so no page is written twice.
+	db, err := connect(path, "mode=rw&_txlock=immediate&_sync=FULL&_secure_delete=on&_cache_size=-16384&"+withoutTriggers())
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	w := &Writer{Reader: Reader{db: db, path: path}, signer: signer}
+	w := &Writer{Reader: Reader{db: db, path: path}, signer: signer, pageSize: pageSize, appender: appender{statements: map[int]string{}}}
 	if err := w.prepare(id, start); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
@@ -50,7 +67,14 @@ func (w *Writer) prepare(id string, start func(*Tx)) (err error) {
 		return err
 	}
 	isNew := err != nil
-	if _, err := w.db.Exec(`PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = FILE`); err != nil {
+	if !isNew {
+		if err := w.db.QueryRow(`PRAGMA page_size`).Scan(&w.pageSize); err != nil {
+			return err
+		}
+	}
+	_, err = w.db.Exec(fmt.Sprintf(`PRAGMA page_size = %d; PRAGMA journal_mode = WAL; PRAGMA temp_store = FILE;
+		PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d`, w.pageSize, longWAL/w.pageSize, longWAL*3/2))
+	if err != nil {
 		return err
 	}
 	if err := w.db.QueryRow(`PRAGMA data_version`).Scan(&w.dataVersion); err != nil {
@@ -92,7 +116,12 @@ func (w *Writer) Update(change func(*Tx)) error {
 	if now, err := os.Stat(w.path); err != nil || !os.SameFile(now, w.file) {
 		return ErrTouched
 	}
-	begun, err := w.db.Begin()
+	conn, err := w.db.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	begun, err := conn.BeginTx(context.Background(), nil)
 	if err != nil {
 		return err
 	}
@@ -104,7 +133,7 @@ func (w *Writer) Update(change func(*Tx)) error {
 	if version != w.dataVersion {
 		return ErrTouched
 	}
-	tx := &Tx{writer: w, sql: begun, head: w.head}
+	tx := &Tx{writer: w, conn: conn, sql: begun, head: w.head}
 	change(tx)
 	if tx.head.Seq != w.head.Seq {
 		tx.do(func() (err error) {
@@ -116,11 +145,19 @@ func (w *Writer) Update(change func(*Tx)) error {
 	if tx.keepHead {
 		tx.Keep(tx.head)
 	}
-	if tx.do(begun.Commit); tx.err == nil {
-		w.head = tx.head
+	if tx.appended >= bulkSize {
+		w.wal.wait() // or else a backlog would never let the WAL start over
 	}
-	return tx.err
+	if tx.do(begun.Commit); tx.err != nil {
+		return tx.err
+	}
+	w.head = tx.head
+	w.wal.grew(w.path, tx.appended)
+	return nil
 }
+
+// Close closes the database.
+func (w *Writer) Close() error { return errors.Join(w.wal.close(), w.db.Close()) }
 
 // CopyTo writes a copy of the database that has no free space.
 func (w *Writer) CopyTo(path string) error {
@@ -146,50 +183,7 @@ func (w *Writer) Rebuild() error {
 	return err
 }
 
-// ErrReading means that a reader keeps old pages alive.
-var ErrReading = errors.New("another program is in the middle of reading the database")
-
-// EmptyWAL moves the WAL into the database, and cuts both to size.
-func (w *Writer) EmptyWAL() error {
-	var busy bool
-	var frames, moved int
-	if err := w.db.QueryRow(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved); err != nil || !busy {
-		return err
-	}
-	return ErrReading
-}
-
 // Files returns the names of the files that make up a database.
 func Files(path string) []string {
 	return []string{path + "-wal", path + "-shm", path + "-journal", path}
-}
-
-// Stage is how far a session has come.
-type Stage int
-
-// The stages.
-const (
-	Running  Stage = iota
-	Ended          // its command has ended
-	Outlived       // and survivors have added records since
-	Finished       // its supervisor has gone, and the store has all there is
-)
-
-// Position is how much of a session's spool the store has. It is committed with the records.
-type Position struct {
-	SessionID string
-	Seq       int64
-	Project   string
-	Started   string
-	Stage     Stage
-}
-
-// Position returns a session's position, which is at its start if the store has none.
-func (w *Writer) Position(sessionID string) (Position, error) {
-	p := Position{SessionID: sessionID}
-	err := w.db.QueryRow(`SELECT session_seq, project, started, stage FROM spools WHERE session_id = ?`, sessionID).Scan(&p.Seq, &p.Project, &p.Started, &p.Stage)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	}
-	return p, err
 }
