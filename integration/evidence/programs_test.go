@@ -3,7 +3,6 @@
 package evidence
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -13,9 +12,7 @@ import (
 func TestRewalkWithoutOurCode(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	script, err := os.ReadFile("../../docs/rewalk.py")
-	check(t, err)
-	m.Write("rewalk.py", string(script))
+	m.Write("rewalk.py", harness.Source(t, "docs/rewalk.py"))
 	m.Session(`touch $'\xff\n\x7f\e é🙂"'; /bin/echo ` + secret)
 	m.Audit("erase", "--match", secret, "--reason", "test", "--yes")
 	records := m.Records()
@@ -31,9 +28,7 @@ func TestOtherProgramsReadOurFiles(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	copyTree(t, "testdata/form1", m.Path("fixture"))
-	page, err := os.ReadFile("../../docs/format.md")
-	check(t, err)
-	m.Write("format.md", string(page))
+	m.Write("format.md", harness.Source(t, "docs/format.md"))
 	m.Shell(`grep '^{"seq"' format.md | grep -v '"v":1' > form0.jsonl
 		for flags in -c -S -ac; do
 			jq $flags . fixture/export.jsonl | audit verify --path /dev/stdin --key fixture/key
@@ -46,4 +41,15 @@ func TestOtherProgramsReadOurFiles(t *testing.T) {
 	if strings.TrimSpace(row) != "15|process|cat|/bin/cat|64" {
 		t.Error(row)
 	}
+}
+
+// strace writes NFS's magic number over the type that the kernel gives for the data folder.
+func TestNetworkFileSystemIsRefused(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.Shell("mkdir -p " + m.Data)
+	result := m.Finish(m.Command("strace", words("-f -o /dev/null -e trace=statfs -e inject=statfs:poke_exit=@arg2=6969000000000000 audit daemon run")...))
+	harness.Contains(t, result.Stderr, "network file system", "AUDIT_DATA_DIR")
+	harness.Equal(t, "status", result.Status, 2)
+	harness.EqualSlices(t, "databases", m.glob(m.Data, "*.db*"))
 }
