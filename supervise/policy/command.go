@@ -57,8 +57,8 @@ func programName(path string) string {
 		}
 		name = name[:dot]
 	}
-	if unversioned, ok := strings.CutSuffix(strings.TrimRight(name, "0123456789"), "-"); ok && unversioned != "" {
-		name = unversioned
+	if dash := strings.LastIndexByte(name, '-'); dash > 0 && strings.Trim(name[dash+1:], "0123456789") == "" {
+		name = name[:dash]
 	}
 	name = strings.TrimSuffix(name, "-cli")
 	if strings.HasPrefix(name, "py") || strings.HasPrefix(name, "pip") || strings.HasPrefix(name, "perl") ||

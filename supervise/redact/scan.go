@@ -178,7 +178,7 @@ func (s *scanner) dataSource(end int) {
 // assignment masks the value in NAME=value, NAME: value and "NAME": "value". It reports whether the
 // word is followed by such a sign.
 func (s *scanner) assignment(start, end int) bool {
-	if s.at(end) == 0 {
+	if s.at(end) == 0 || s.at(end) == ' ' && isWord(s.at(end+1)) { // most words
 		return false
 	}
 	sign := s.skip(s.skip(end, `\"']`), " \t")
