@@ -55,6 +55,7 @@ func (m *Masker) appendObject(out []byte, in *jsontext.Decoder) []byte {
 	_, _ = in.ReadToken()
 	out = append(out, '{')
 	uses := map[string]int{}
+	label := "" // in {"name": "API_KEY", "value": …}
 	for in.PeekKind() != '}' {
 		raw, _ := in.ReadValue()
 		name := unquote(raw)
@@ -66,7 +67,15 @@ func (m *Masker) appendObject(out []byte, in *jsontext.Decoder) []byte {
 			masked = base + "#" + strconv.Itoa(uses[base])
 		}
 		uses[masked]++
-		out = append(m.appendValue(append(appendString(out, masked), ':'), in, name), ',')
+		out = append(appendString(out, masked), ':')
+		if equalFold(name, "value") && isCapitals(label) && isSecretName(label) {
+			name = label
+		}
+		start := len(out)
+		if out = m.appendValue(out, in, name); equalFold(name, "name") && out[start] == '"' {
+			label = string(out[start:])
+		}
+		out = append(out, ',')
 	}
 	_, _ = in.ReadToken()
 	return append(bytes.TrimSuffix(out, []byte(",")), '}')

@@ -50,9 +50,11 @@ var cases = []string{
 	"<password>«a b»</password>", "CREATE USER me WITH PASSWORD '«pw»';", "create user me identified by '«pw»'", `eval 'psql -c "ALTER ROLE me PASSWORD '"'"'«pw»'"'"'"'`,
 	"me:«p@ss»@tcp(db:3306)/x", `os.Setenv("API_KEY", "«abc»")`, "define('DB_PASSWORD', '«abc»');", "ENV API_TOKEN «abc»", "gh secret set API_KEY --body «abc» -R x",
 	"user=me&pass=«abc»&x=1", `{"user":"me","pass":"«abc»"}`, "secret_key_base: «abc»", "client-key-data: «" + random + "»", `"SecretString": "«abc»"`,
-	"curl --cookie '«session=abc»' url", "ssh-keygen -N «pw» -f key", "ldapsearch -w «pw»", "ASK_API_KEY=«abc»", "auth: «dXNlcjpwdw==»",
+	"curl --cookie '«session=abc»' url", "ssh-keygen -N «pw» -f key", "ldapsearch -w «pw»", "ASK_API_KEY=«abc»",
+	"- name: DB_PASSWORD\n  value: «pw»\n- name: PORT\n  value: 80", `{"name":"API_KEY","value":"«abc»"}`, "curl -ume:«pw» url", "app --token \\\n  «abc» -v",
+	"API_KEY ?= «abc»", "api_key: str = '«abc»'", `const token: string = "«abc»";`, "api.key=«abc»", "API key: «abc»", "get(url, auth=«('me', 'pw'»))", "auth: «dXNlcjpwdw==»",
 
-	"git commit -m 'auth: fix the redirect'", "cmake -DUSE_AUTH=1", "app --skip-auth file", "usage: login <token> [flags]", "pass=3 fail=0", "pass: 3", "const token = process.env.TOKEN2;", "AUTH_BASE=https://login.example",
+	"git commit -m 'auth: fix the redirect'", "cmake -DUSE_AUTH=1", "app --skip-auth file", "usage: login <token> [flags]", "pass=3 fail=0", "pass: 3", "invalid token: expired signature", "row.key = id", "sort key: name", "const token = process.env.TOKEN2;", "AUTH_BASE=https://login.example",
 	`["API_KEY", "DB_PASSWORD"]`, `"%s:%s@tcp(db)/x"`, "grep 'password ' file", "SECRET_MANAGER_REGION=us-east-1", "ssh-keygen -N '' -f key",
 
 	"echo «correct-horse-battery-staple»!", "/tmp/«correct-horse-battery-staple»/x", "«correct-horse-bat»… [cut]", "«Sw0rdfish» and «x9!kq2»",
@@ -136,14 +138,15 @@ func TestSnippetShowsNoPartOfASecret(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	for in, want := range map[string]string{
-		`{"command":"TOKEN=abc ls","n":1,"ok":true,"x":null}`: `{"command":"TOKEN=[masked] ls","n":1,"ok":true,"x":null}`,
-		`{"a":{"password":"x y","pin_secret":1234},"b":[]}`:   `{"a":{"password":"[masked]","pin_secret":"[masked]"},"b":[]}`,
-		`["app","--token","abc",1,{}]`:                        `["app","--token","[masked]",1,{}]`,
-		`["a\u0000b","KEY=\u0061"]`:                           `["a\u0000b","KEY=[masked]"]`,
-		`{"KEY=a":1,"KEY=b":2}`:                               `{"KEY=[masked]":1,"KEY=[masked]#2":2}`,
-		`[9007199254740993,1e999,1.5]`:                        `["9007199254740993","1e999",1.5]`,
-		"{\"p\":\"a\xffé\\n\"}":                               "{\"p\":\"a\ufffdffé\\n\"}",
-		`{"cut":"KEY=abc`:                                     `"{\"cut\":\"KEY=[masked]"`,
+		`{"command":"TOKEN=abc ls","n":1,"ok":true,"x":null}`:       `{"command":"TOKEN=[masked] ls","n":1,"ok":true,"x":null}`,
+		`{"a":{"password":"x y","pin_secret":1234},"b":[]}`:         `{"a":{"password":"[masked]","pin_secret":"[masked]"},"b":[]}`,
+		`[{"name":"API_KEY","value":"a"},{"name":"A","value":"a"}]`: `[{"name":"API_KEY","value":"[masked]"},{"name":"A","value":"a"}]`,
+		`["app","--token","abc",1,{}]`:                              `["app","--token","[masked]",1,{}]`,
+		`["a\u0000b","KEY=\u0061"]`:                                 `["a\u0000b","KEY=[masked]"]`,
+		`{"KEY=a":1,"KEY=b":2}`:                                     `{"KEY=[masked]":1,"KEY=[masked]#2":2}`,
+		`[9007199254740993,1e999,1.5]`:                              `["9007199254740993","1e999",1.5]`,
+		"{\"p\":\"a\xffé\\n\"}":                                     "{\"p\":\"a\ufffdffé\\n\"}",
+		`{"cut":"KEY=abc`:                                           `"{\"cut\":\"KEY=[masked]"`,
 	} {
 		if got := New(nil).JSON(jsontext.Value(in)); string(got) != want {
 			t.Errorf("%s\n got %s\nwant %s", in, got, want)
@@ -154,7 +157,7 @@ func TestJSON(t *testing.T) {
 // Pieces of the cases, joined at random, reach the scanner's corners sooner than random bytes do.
 func TestAnyText(t *testing.T) {
 	m := New(session)
-	pieces := []string{"token", "=", ":", " ", `"`, "'", `\`, "://", "@", "-p", "mysql", "curl", "-u", "Authorization", "Bearer", "--", "\n", "\xff", "%2", "\x1b", "a1", "SG."}
+	pieces := []string{"token", "=", ":", " ", `"`, "'", `\`, "://", "@", "-p", "mysql", "curl", "-u", "Authorization", "Bearer", "--", "\n", "\xff", "%2", "\x1b", "name", "value", "key", ".", "@tcp(", "<", ">", " = ", "password", "a1", "SG."}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.Custom(func(t *rapid.T) string {
 			return strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")

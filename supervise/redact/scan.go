@@ -26,6 +26,7 @@ type scanner struct {
 	done  int          // the end of the last span
 	flag  passwordFlag // of the present command
 	set   bool         // the word before was "set" or the like, as in: aws configure set NAME VALUE
+	label bool         // the last "name" was a secret variable's, as in a list of names and values
 	netrc bool         // "machine" has come, as in a .netrc file
 }
 
@@ -71,6 +72,8 @@ func (s *scanner) word(start, end int) {
 		return
 	}
 	switch next := s.at(end); {
+	case next == ':' && s.flag.name == "-u" && strings.HasPrefix(word, "-u"): // curl -ume:password
+		s.userPassword(start)
 	case next == ':' && strings.HasPrefix(s.text[end:], "://"):
 		s.url(end + len("://"))
 	case next == '/' || next == '.': // most words of a path
@@ -82,7 +85,11 @@ func (s *scanner) word(start, end int) {
 		s.privateKey(end)
 	case s.assignment(start, end):
 	case next == ' ' || next == 0 || next == '\t':
-		s.argument(word, s.skip(end+1, " \t"), afterSet)
+		at := s.skip(end+1, " \t")
+		if s.at(at) == '\\' && s.at(at+1) == '\n' { // the command goes on in the next line
+			at = s.skip(at+2, " \t")
+		}
+		s.argument(word, at, afterSet)
 	}
 }
 
@@ -172,131 +179,6 @@ func (s *scanner) dataSource(end int) {
 	login = login[strings.LastIndexAny(login, wordEnds)+1:]
 	if _, password, _ := strings.Cut(login, ":"); password != "" && password != Mask && password != "%s" && !isReference(password) {
 		s.add(end-len(password), end, !isPlaceholder(password))
-	}
-}
-
-// assignment masks the value in NAME=value, NAME: value and "NAME": "value". It reports whether the
-// word is followed by such a sign.
-func (s *scanner) assignment(start, end int) bool {
-	if s.at(end) == 0 || s.at(end) == ' ' && isWord(s.at(end+1)) { // most words
-		return false
-	}
-	sign := s.skip(s.skip(end, `\"']`), " \t")
-	name, before := s.text[start:end], s.at(start-1)
-	if s.at(sign) == ',' && isQuote(before) && s.at(start-2) == '(' && isCapitals(name) && isSecretName(name) { // setenv("NAME", "value")
-		if at := s.skip(sign+1, " "); isQuote(s.at(at)) {
-			s.value(at, valueEnds)
-		}
-	}
-	if s.at(sign) != '=' && s.at(sign) != ':' {
-		return false
-	}
-	at := s.skip(sign+1, "=>")
-	if s.at(sign) == ':' || sign > end {
-		at = s.skip(at, " \t")
-	}
-	ends, inQuery := valueEnds, before == '?' || before == '&'
-	switch {
-	case before == '/' || s.at(sign+1) == ':': // a file's name in a message, or a C++ scope
-		return true
-	case isHeaderName(name):
-		s.header(at)
-		return true
-	case name == "--user" && s.flag.name == "-u":
-		s.userPassword(at)
-		return true
-	case inQuery && (name == "key" || name == "sig" || hasSuffixFold(name, "signature")):
-	case equalFold(name, "pass") && (s.at(end) == '=' && s.at(at)-'0' >= 10 || name == "pass" && isQuote(s.at(at))): // no count of tests
-	case name == "auth" && s.at(end) == ':' && s.isProse(at): // as in a commit's subject
-		return true
-	case !isSecretName(name):
-		return true
-	case strings.HasPrefix(name, "--") && before == 0 && start > 0:
-		ends = argumentEnd
-	case strings.HasPrefix(name, "--") && isQuote(before):
-		ends = lineEnds + string(before)
-	case s.at(sign) == ':' || sign > end: // code or data, not a command line
-		ends += ",}"
-		if value := s.from(at); !isQuote(s.at(s.skip(at, `\`))) && (s.at(sign+1) == '=' || strings.ContainsAny(value[:indexAny(value, ends)], "([{")) {
-			return true
-		}
-	case name == strings.ToUpper(name) && strings.IndexByte(lineEnds+`"'`, before) >= 0:
-		// A whole argument, or a line of env's output, where the shell's operators are just characters.
-		ends = wordEnds
-	}
-	s.value(at, ends)
-	return true
-}
-
-// isProse reports whether a plain word and a space come next.
-func (s *scanner) isProse(at int) bool {
-	for isLetter(s.at(at)) {
-		at++
-	}
-	return s.at(at) == ' ' && isWord(s.at(at+1))
-}
-
-// argument masks what follows word and a space, if word announces a secret.
-func (s *scanner) argument(word string, at int, afterSet bool) {
-	ends := valueEnds
-	if s.at(at-1) == 0 {
-		ends = argumentEnd
-	}
-	switch {
-	case s.flag.name == "-u" && (word == "--user" || word[0] == '-' && s.at(at) != '-' && strings.HasSuffix(word, "u")):
-		s.userPassword(at)
-	case s.flag.apart && word == s.flag.name || s.netrc && word == "password":
-		s.flag = passwordFlag{} // sshpass -p SECRET ssh -p 22
-		fallthrough
-	case (word[0] == '-' || afterSet || strings.HasPrefix(word, "_auth")) && len(word) > 4 && isSecretName(word):
-		if s.at(at) != '-' {
-			s.value(at, ends)
-		} else if afterSet && strings.HasPrefix(s.from(at), "--body") { // gh secret set NAME --body VALUE
-			s.value(s.skip(at+len("--body"), "= "+argumentEnd), valueEnds)
-		}
-	case word == "--cookie":
-		s.value(at, ends)
-	case (equalFold(word, "password") || hasSuffixFold(s.text[:at], "identified by ")) && s.at(s.skip(at, `\"`)) == '\'' && s.at(at-1) != 0: // SQL
-		if rest := strings.TrimLeft(s.from(at), `\"'`); indexAny(rest, wordEnds) > 0 {
-			s.value(at, valueEnds)
-		}
-	case word == "Bearer":
-		if value := s.from(at); indexAny(value, valueEnds) >= 16 {
-			s.value(at, valueEnds)
-		}
-	case word == "machine":
-		s.netrc = true
-	default:
-		if flag, ok := passwordFlagOf(word); ok {
-			s.flag = flag
-		}
-	}
-}
-
-func (s *scanner) userPassword(at int) {
-	at = s.skip(at, `\"'`)
-	pair := s.from(at)
-	if colon := strings.IndexByte(pair[:indexAny(pair, wordEnds)], ':'); colon >= 0 && !strings.HasPrefix(pair[colon:], "://") {
-		s.value(at+colon+1, valueEnds)
-	}
-}
-
-// header masks the credentials of an Authorization or Cookie header, and leaves their scheme.
-func (s *scanner) header(at int) {
-	at = s.skip(at, `\"'`)
-	count := len(s.spans)
-	scheme, _, _ := strings.Cut(s.from(at), " ")
-	switch {
-	case containsFold(schemes, scheme) && !strings.EqualFold(scheme, "digest"):
-		s.value(s.skip(at+len(scheme), " "), valueEnds)
-	case strings.EqualFold(scheme, "digest"):
-		s.value(s.skip(at+len(scheme), " "), lineEnds+"'")
-	default:
-		s.value(at, lineEnds+`"'`)
-	}
-	if len(s.spans) > count {
-		found := &s.spans[count]
-		found.sure = found.sure || found.end-found.start >= 16
 	}
 }
 
