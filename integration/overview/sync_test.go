@@ -17,6 +17,7 @@ import (
 	"github.com/creack/pty"
 
 	"agentaudit/integration/harness"
+	"agentaudit/recorder/spool"
 )
 
 // server answers with its statuses in turn, and then with 200.
@@ -97,7 +98,10 @@ func settle(m *harness.Machine) {
 	m.Audit("daemon", "stop")
 	daemon := m.Command("audit", "daemon", "run")
 	harness.Check(m.T, daemon.Start())
-	harness.Until(m.T, "the recorder runs", func() bool { return m.Try("daemon", "status").Status == 0 })
+	// Until it answers, a command would start another.
+	conn, err := spool.Connect(m.Data, time.Minute, func() error { return nil })
+	harness.Check(m.T, err)
+	conn.Close()
 	m.Audit("prune")
 	m.Audit("daemon", "stop")
 	harness.Check(m.T, daemon.Wait())

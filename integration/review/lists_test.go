@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -118,6 +119,14 @@ func TestFollowingMissesNothing(t *testing.T) {
 		t.Helper()
 		records := m.Records()
 		expect(records[from:])
+		// A rotation in the middle of a read would have it repeat records.
+		harness.Until(t, "the follower has closed the store", func() bool {
+			open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", follower.Process.Pid))
+			return !slices.ContainsFunc(open, func(link string) bool {
+				file, _ := os.Readlink(link) // it may be closed by now
+				return strings.HasPrefix(file, m.Data+"/audit.db")
+			})
+		})
 		return len(records)
 	}
 	m.Shell(`for n in 1 2 3; do audit exec -- bash -c 'touch $0-{1..400}' $n & done; wait`)
