@@ -14,9 +14,9 @@ import (
 	"agentaudit/recorder/store"
 )
 
-func storyOf(m *harness.Machine, flags ...string) query.Story {
+func storyOf(m *harness.Machine) query.Story {
 	m.T.Helper()
-	return decodeLines[query.Story](m.T, m.Audit(append([]string{"show", "--json"}, flags...)...))[0]
+	return decodeLines[query.Story](m.T, m.Audit("show", "--json"))[0]
 }
 
 func TestAStoryHasTheNetChanges(t *testing.T) {

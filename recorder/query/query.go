@@ -160,7 +160,7 @@ func (s *Snapshot) partsOf(blocks []int64) []chain.Range {
 func scan[R any](s *Snapshot, parts []chain.Range, f Filter, work func([]chain.Record) R) iter.Seq2[R, error] {
 	passes := f.test()
 	read := func(part chain.Range) (result R, err error) {
-		records, err := s.reader.Read(part.First, part.Last)
+		records, err := s.reader.ReadTypes(part.First, part.Last, f.Types)
 		if err != nil {
 			return result, err
 		}
