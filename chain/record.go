@@ -84,17 +84,6 @@ func New(at time.Time, actor, summary string, detail Detail) (Record, error) {
 	return Record{Timestamp: Timestamp(at), Type: detail.RecordType(), Actor: actor, Summary: summary, Detail: raw}, err
 }
 
-// Canonical encodes v as canonical JSON.
-func Canonical(v any) (jsontext.Value, error) {
-	raw, err := json.Marshal(v)
-	if err != nil {
-		return nil, err
-	}
-	value := jsontext.Value(raw)
-	err = value.Canonicalize()
-	return value, err
-}
-
 // Decode reads a record's detail. Unknown members are ignored.
 func Decode[D any](r *Record) (D, error) {
 	var detail D
