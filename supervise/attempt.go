@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"agentaudit/chain"
 	"agentaudit/supervise/event"
@@ -13,6 +14,7 @@ import (
 type attempt struct {
 	pid            int
 	actor, summary string
+	brief          string // the summary of a compact record, if that is shorter
 	key, subject   string // what a warning shows: path, address, argv or target
 	hash           func() string
 	detail         func(chain.Scored) chain.Detail
@@ -41,11 +43,16 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope) *attempt {
 			Origin: origin, Path: s.text(ev.Path), Op: ev.Op, From: s.text(ev.From),
 			Replaces: ev.Op == chain.OpRename && ev.Truncate, Private: ev.Private,
 		}
-		a.key, a.subject, a.summary = "path", detail.Path, describeChange(&detail)
+		a.key, a.subject, a.summary = "path", detail.Path, describeChange(detail.Op, detail.From, detail.Path)
+		from := detail.From
+		if ev.Op != chain.OpSymlink { // a link's text means something else once it is relative
+			from = s.inProject(from)
+		}
+		a.brief = describeChange(detail.Op, from, s.inProject(detail.Path))
 		a.detail = func(scored chain.Scored) chain.Detail { detail.Scored = scored; return detail }
 	case event.Read:
 		a.key, a.subject = "path", s.text(ev.Path)
-		a.summary = "read " + a.subject
+		a.summary, a.brief = "read "+a.subject, "read "+s.inProject(a.subject)
 		a.detail = func(scored chain.Scored) chain.Detail {
 			return chain.FileRead{Origin: origin, Path: a.subject, Scored: scored}
 		}
@@ -72,14 +79,22 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope) *attempt {
 	return a
 }
 
-func describeChange(change *chain.FileWrite) string {
-	switch change.Op {
+func describeChange(op chain.FileOp, from, path string) string {
+	switch op {
 	case chain.OpRename, chain.OpExchange:
-		return string(change.Op) + " " + change.From + " -> " + change.Path
+		return string(op) + " " + from + " -> " + path
 	case chain.OpLink, chain.OpSymlink:
-		return string(change.Op) + " " + change.Path + " -> " + change.From
+		return string(op) + " " + path + " -> " + from
 	}
-	return string(change.Op) + " " + change.Path
+	return string(op) + " " + path
+}
+
+// inProject makes a path relative if it is in the project. A record's detail has it whole.
+func (s *Session) inProject(path string) string {
+	if rest, ok := strings.CutPrefix(path, s.project); ok && len(rest) > 1 && rest[0] == '/' {
+		return rest[1:]
+	}
+	return path
 }
 
 // recordedParent skips subshells, which have no record for a reader to hang their children on.

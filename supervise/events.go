@@ -122,7 +122,11 @@ func (s *Session) write(a *attempt, scored chain.Scored) {
 			s.summary.FileChanges++
 		}
 	}
-	s.record(a.actor, a.summary, detail)
+	if scored.Decision == nil && a.brief != "" {
+		s.record(a.actor, a.brief, detail)
+	} else {
+		s.record(a.actor, a.summary, detail)
+	}
 }
 
 func (s *Session) exited(ev *event.Event, callID string, hidden bool) {

@@ -44,8 +44,10 @@ func Launch(prepare func(extra *os.File) error) error {
 		return err
 	}
 	restoreActions(h.signals.ignored)
-	h.link.send(message{kind: kindReady})
-	command, err := h.link.receive()
+	h.toOuter.close() // or nobody would notice the sidecar's death
+	h.toLauncher.close()
+	h.toSidecar.send(message{kind: kindReady})
+	command, err := h.toSidecar.receive()
 	if err != nil {
 		return nil
 	}

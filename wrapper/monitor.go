@@ -37,26 +37,30 @@ type Monitor struct {
 	leftovers *leftovers
 }
 
-// Attach sets up the sidecar. The launch stage starts at once, so that it gets ready while the caller
-// does. Afterwards this process is in a session of its own, holds none of the caller's descriptors,
-// has /dev/null for its standard streams, and outlasts SIGHUP, SIGINT, SIGQUIT and SIGTERM.
+// Attach sets up the sidecar. Afterwards this process is in a session of its own, holds none of the
+// caller's descriptors, has /dev/null for its standard streams, and outlasts SIGHUP, SIGINT, SIGQUIT
+// and SIGTERM.
 func Attach() (*Monitor, error) {
 	h, err := readHandover()
 	if err != nil {
 		return nil, err
 	}
+	h.toSidecar.close()
 	m := &Monitor{
-		outer: h.link, outerPID: os.Getppid(), pty: h.pty, standsForJob: h.pty || unix.Getpgrp() == os.Getppid(),
+		outer: h.toOuter, launcher: h.toLauncher, outerPID: os.Getppid(), pty: h.pty, standsForJob: h.pty || unix.Getpgrp() == os.Getppid(),
 		outbox: make(chan message, 256), awake: make(chan struct{}, 1), outerGone: make(chan struct{}),
 	}
 	fds, err := inherited()
 	if err != nil {
 		return nil, err
 	}
-	// Were the command to lead the pty's session, its group would be orphaned and deaf to Ctrl-Z.
-	m.pid, m.launcher, err = spawn(RoleLauncher, h, &syscall.SysProcAttr{Foreground: h.pty, Ctty: unix.Stdin})
-	if err != nil {
+	if m.pid, err = launcherPID(); err != nil {
 		return nil, fmt.Errorf("cannot start a process: %w", err)
+	}
+	if m.pty {
+		// Were the command to lead the pty's session, its group would be orphaned and deaf to Ctrl-Z.
+		_ = unix.Setpgid(m.pid, m.pid) // it waits for Start, unless it has been killed
+		m.giveTerminal(m.pid)
 	}
 	detach()
 	setup, err := m.outer.receive()

@@ -8,6 +8,7 @@ struct wrapper_start {
 	uint64_t ignored, blocked;
 	int closed; // bit n: standard stream n was closed
 	struct rlimit files;
+	int launcher; // in the sidecar, its pid; in itself, 0; else a negated errno
 };
 extern struct wrapper_start wrapper_start;
 

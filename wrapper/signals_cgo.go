@@ -19,6 +19,18 @@ func startingSignals() signalState {
 // closedAtStart reports whether a standard stream was closed until the Go runtime opened /dev/null there.
 func closedAtStart(fd int) bool { return C.wrapper_start.closed&(1<<fd) != 0 }
 
+// IsLauncher reports whether this is the launch stage, whose main function must call [Launch].
+func IsLauncher() bool { return C.wrapper_start.launcher == 0 }
+
+// launcherPID returns the child that the sidecar was started with.
+func launcherPID() (int, error) {
+	pid := int(C.wrapper_start.launcher)
+	if pid < 0 {
+		return 0, syscall.Errno(-pid)
+	}
+	return pid, nil
+}
+
 // Environ returns the environment as it was given. Unlike os.Environ it keeps repeated names.
 func Environ() []string {
 	var env []string

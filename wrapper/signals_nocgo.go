@@ -17,6 +17,10 @@ func supported() error {
 // Environ returns the environment.
 func Environ() []string { return os.Environ() }
 
+// IsLauncher reports whether this is the launch stage.
+func IsLauncher() bool { return false }
+
+func launcherPID() (int, error)               { return 0, supported() }
 func startingSignals() signalState            { return signalState{} }
 func closedAtStart(int) bool                  { return false }
 func block(signalSet)                         {}

@@ -1,7 +1,7 @@
 // Package wrapper runs a command as the child of another process, so that neither the command, the
 // user nor the calling shell can tell. It knows nothing of records.
 //
-// Three stages, each a run of this binary, take part:
+// Three stages, each a process of this binary, take part:
 //
 //   - The outer half ([Run]) is the process that the shell knows. It passes on bytes, the window's size
 //     and signals, stops when the command stops, and ends as it ended.
@@ -71,8 +71,7 @@ func (j *job) start() error {
 	j.pty = j.terminal != nil
 	// Nobody could report a stop of the next two stages, so Ctrl-Z stays pending until the command's exec.
 	block(setOf(unix.SIGTSTP))
-	j.signals.sidecar, j.link, err = spawn(RoleSidecar, handover{pty: j.pty, signals: startingSignals()},
-		&syscall.SysProcAttr{Setsid: j.pty, Setctty: j.pty, Ctty: unix.Stdin})
+	j.signals.sidecar, j.link, err = spawnSidecar(j.pty)
 	unblock(setOf(unix.SIGTSTP))
 	_ = unix.Dup2(stderr, unix.Stderr) // both are open
 	_ = unix.Close(stderr)

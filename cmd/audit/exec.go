@@ -24,7 +24,7 @@ type execCommand struct {
 	Offline      bool                 `help:"Let nothing leave the machine. Loopback works."`
 	NoTrace      bool                 `help:"Record only what the agent reports, so that sudo and its like work."`
 	Completeness *config.Completeness `help:"Which unscored events to keep: decisions, spawns, io or all." placeholder:"LEVEL"`
-	Quiet        bool                 `help:"Print no closing line." env:"AUDIT_QUIET"`
+	Quiet        bool                 `help:"Print no closing line (also AUDIT_QUIET=1)."`
 	Command      []string             `arg:"" passthrough:"partial" help:"The command and its arguments."`
 
 	unparsed int // further arguments of the command, which the parser has not seen
@@ -38,12 +38,12 @@ Examples:
   audit exec --enforce --offline -- ./agent.sh`
 }
 
-// sessionFlags is what the sidecar is told, beyond the settings that it reads itself.
+// sessionFlags is what the sidecar is told. It reads the settings itself.
 type sessionFlags struct {
 	Agent                     string
 	Enforce, Offline, NoTrace bool
-	Completeness              config.Completeness
-	LogLevel                  config.LogLevel
+	Completeness              *config.Completeness
+	Global                    globalFlags
 }
 
 // flagsVariable tells an audit exec inside a session what that session already guarantees.
@@ -52,8 +52,10 @@ const flagsVariable = "AUDIT_SESSION_FLAGS"
 // guarantees lists the promises that these flags make.
 func (f sessionFlags) guarantees() []string {
 	var flags []string
-	for _, level := range supervise.Levels[:slices.Index(supervise.Levels, supervise.Completeness(f.Completeness.Name))+1] {
-		flags = append(flags, "--completeness="+string(level))
+	if f.Completeness != nil {
+		for _, level := range supervise.Levels[:slices.Index(supervise.Levels, supervise.Completeness(f.Completeness.Name))+1] {
+			flags = append(flags, "--completeness="+string(level))
+		}
 	}
 	if f.Enforce {
 		flags = append(flags, "--enforce")
@@ -73,22 +75,15 @@ func (c *execCommand) argv() []string {
 	return argv
 }
 
-func (c *execCommand) Run(a *app) error {
+func (c *execCommand) Run(global *globalFlags) error {
 	argv := c.argv()
 	if len(argv) == 0 {
 		return withHint(errors.New("no command to run"), "audit exec -- claude")
 	}
-	flags := sessionFlags{Agent: c.Agent, Enforce: c.Enforce, Offline: c.Offline, NoTrace: c.NoTrace, LogLevel: a.General.LogLevel}
-	if c.Completeness != nil {
-		flags.Completeness = *c.Completeness
-	}
+	flags := sessionFlags{Agent: c.Agent, Enforce: c.Enforce, Offline: c.Offline, NoTrace: c.NoTrace, Completeness: c.Completeness, Global: *global}
 	if trace.Inside() {
 		return joinSession(flags, argv)
 	}
-	if c.Completeness == nil {
-		flags.Completeness = a.Audit.Completeness
-	}
-	flags.Enforce = flags.Enforce || a.Policy.Mode.Name == "enforce"
 	payload, err := json.Marshal(flags)
 	if err != nil {
 		return err
@@ -100,7 +95,7 @@ func (c *execCommand) Run(a *app) error {
 	var summary supervise.Summary
 	if json.Unmarshal(result.Report, &summary) != nil {
 		summary.Trouble = "the supervisor died before it could close the session; audit show has what it recorded"
-	} else if !c.Quiet && term.IsTerminal(int(os.Stderr.Fd())) {
+	} else if !c.quiet() && term.IsTerminal(int(os.Stderr.Fd())) {
 		tell("%s", closingLine(&summary))
 	}
 	if summary.Trouble != "" {
@@ -108,6 +103,10 @@ func (c *execCommand) Run(a *app) error {
 	}
 	result.Exit()
 	return nil
+}
+
+func (c *execCommand) quiet() bool {
+	return c.Quiet || !slices.Contains([]string{"", "0", "false", "no"}, os.Getenv("AUDIT_QUIET"))
 }
 
 // joinSession runs the command in the session that this process is already in: the kernel allows no

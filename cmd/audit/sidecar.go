@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"agentaudit/cmd/internal/config"
 	"agentaudit/recorder"
 	"agentaudit/supervise"
 	"agentaudit/supervise/agent"
@@ -42,12 +41,12 @@ func openSession(argv []string, payload []byte) (*supervise.Session, error) {
 	if err := json.Unmarshal(payload, &flags); err != nil {
 		return nil, err
 	}
-	settings, err := config.Load()
+	a, err := flags.Global.load()
 	if err != nil {
 		return nil, err
 	}
-	settings.General.LogLevel = flags.LogLevel
-	a := &app{settings}
+	flags.Completeness = cmp.Or(flags.Completeness, &a.Audit.Completeness)
+	flags.Enforce = flags.Enforce || a.Policy.Mode.Name == "enforce"
 	warnings, err := a.warningLog()
 	if err != nil {
 		return nil, err
@@ -75,8 +74,8 @@ func openSession(argv []string, payload []byte) (*supervise.Session, error) {
 // lastingSelf returns a path that runs this very binary for as long as this process lives, even if
 // an upgrade replaces the file.
 func lastingSelf() string {
-	if self, _ := os.Readlink("/proc/self"); runtime.GOOS == "linux" && self == strconv.Itoa(os.Getpid()) {
-		return "/proc/" + self + "/exe"
+	if trace.HasProc() {
+		return "/proc/" + strconv.Itoa(os.Getpid()) + "/exe"
 	}
 	self, _ := os.Executable() // without it hooks fail, which is a gap
 	return self

@@ -114,7 +114,7 @@ func (s *session) supervisor() int {
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			if argv, _ := os.ReadFile("/proc/" + child + "/cmdline"); bytes.Contains(argv, []byte(wrapper.RoleSidecar)) {
+			if argv, _ := os.ReadFile("/proc/" + child + "/cmdline"); bytes.Contains(argv, []byte(wrapper.SidecarName)) {
 				pid, _ := strconv.Atoi(child)
 				return pid
 			}

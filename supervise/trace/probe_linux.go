@@ -13,7 +13,7 @@ import (
 
 // Probe says why this process cannot trace a command, if it cannot.
 func Probe() error {
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !HasProc() {
 		return errors.New("/proc is not mounted for this pid namespace")
 	}
 	pidfd, err := unix.PidfdOpen(os.Getpid(), 0)
@@ -28,6 +28,12 @@ func Probe() error {
 		return nil // no other filter can be in the way
 	}
 	return withListener(func(listener) {})
+}
+
+// HasProc reports whether /proc shows the processes of our pid namespace.
+func HasProc() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
 }
 
 func ptraceScope() string {
@@ -77,7 +83,7 @@ func Features() []Feature {
 	return []Feature{
 		{"synchronous wake-up (Linux 6.6)", syncWake, "each watched call takes several times as long"},
 		{"killable wait (Linux 5.19)", hasKillableWait(), "a call held for approval starts again when a signal arrives"},
-		{"pidfd information (Linux 6.13)", !errors.Is(infoErr, unix.ENOTTY) && !errors.Is(infoErr, unix.EINVAL), "the signal that killed a process may be missing"},
+		{"pidfd information (Linux 6.13; whole from 6.15)", !errors.Is(infoErr, unix.ENOTTY) && !errors.Is(infoErr, unix.EINVAL), "the signal that killed a process may be missing"},
 		{"pidfd_getfd (Docker refuses it)", copyErr == nil, "a refusal's reason does not reach the process's stderr, and --offline rests on the tie to loopback alone"},
 		{"/proc/PID/task/TID/children", childrenErr == nil, "a daemon's first fork may not be joined to its tool call"},
 		{"restarting interrupted calls (amd64)", canRestart, "a signal handler without SA_RESTART can make a watched call fail with EINTR"},

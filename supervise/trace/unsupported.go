@@ -27,3 +27,6 @@ func (*Tracer) Run(Handler, func(syscall.WaitStatus)) {}
 func (*Tracer) Survivors() []chain.Survivor           { return nil }
 func (*Tracer) Idle() bool                            { return true }
 func (*Tracer) Wait()                                 {}
+
+// HasProc reports whether there is a /proc of Linux's kind.
+func HasProc() bool { return false }

@@ -1,16 +1,14 @@
-// Package client is the sending end of a session's socket. It imports little, so that audit hook can
-// run before the rest of the program is initialised.
+// Package client is the sending end of a session's socket. It imports next to nothing, not even
+// strings, so that audit hook can run before the rest of the program is initialised.
 //
 // A client sends one line that names its purpose, then any number of JSON values. Each value gets one
 // line in reply: empty, JSON for the agent, or [ErrorMark] and an error.
 package client
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"syscall"
 )
 
@@ -51,21 +49,33 @@ func Send(address string, purpose Purpose, input io.Reader, output io.Writer) er
 	}
 	go func() {
 		// A supervisor that stops reading says why in its reply. The structs keep Copy from trying splice.
-		_, _ = io.Copy(struct{ io.Writer }{conn}, io.MultiReader(strings.NewReader(string(purpose)+"\n"), struct{ io.Reader }{input}))
+		_, _ = conn.WriteString(string(purpose) + "\n")
+		_, _ = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{input})
 		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
 	}()
-	var first error
-	for replies := bufio.NewReader(conn); ; {
-		line, err := replies.ReadString('\n')
+	return relayReplies(conn, output)
+}
+
+func relayReplies(conn io.Reader, output io.Writer) (first error) {
+	var line []byte
+	for buffer := make([]byte, 4096); ; {
+		n, err := conn.Read(buffer)
 		if err != nil {
 			return first
 		}
-		if message, failed := strings.CutPrefix(line, ErrorMark); failed && first == nil {
-			first = errors.New(strings.TrimSpace(message))
-		} else if !failed && line != "\n" {
-			if _, err := io.WriteString(output, line); err != nil {
-				return err
+		for _, b := range buffer[:n] {
+			if line = append(line, b); b != '\n' {
+				continue
 			}
+			switch {
+			case line[0] == ErrorMark[0] && first == nil:
+				first = errors.New(string(line[1 : len(line)-1]))
+			case line[0] != ErrorMark[0] && len(line) > 1:
+				if _, err := output.Write(line); err != nil {
+					return err
+				}
+			}
+			line = line[:0]
 		}
 	}
 }
