@@ -44,21 +44,20 @@ func parseAndRun(grammar any, flags *globalFlags, args []string) error {
 
 // usageError adds a hint to the parser's error, and drops the guesses that mislead.
 func usageError(err error, command string, args []string) error {
+	hint := "see " + command + " --help"
 	cause, _, _ := strings.Cut(err.Error(), ", did you mean")
-	if command == "audit" && meansExec(args) {
-		return withHint(errors.New(cause), "to run a command supervised: audit exec [flags] -- COMMAND")
+	wraps := command == "audit" && (slices.Contains(args, "--") || slices.Contains(args, "exec"))
+	if wraps || command == "audit" && len(args) > 0 && isProgram(args[0]) {
+		hint = "to run a command supervised: audit exec [flags] -- COMMAND"
 	}
-	if len(cause) == len("unknown flag -x") && strings.HasPrefix(cause, "unknown flag -") {
-		err = errors.New(cause) // every other letter is one edit away
+	// Every short flag is one edit away from every other.
+	if wraps || len(cause) == len("unknown flag -x") && strings.HasPrefix(cause, "unknown flag -") {
+		err = errors.New(cause)
 	}
-	return withHint(err, "see "+command+" --help")
+	return withHint(err, hint)
 }
 
-// meansExec reports whether arguments that name no command of ours name one to run.
-func meansExec(args []string) bool {
-	if len(args) == 0 || slices.Contains(args, "--") || slices.Contains(args, "exec") {
-		return len(args) > 0
-	}
-	_, err := exec.LookPath(args[0])
+func isProgram(name string) bool {
+	_, err := exec.LookPath(name)
 	return err == nil
 }
