@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,17 +72,12 @@ type outcome struct {
 type words string
 
 func (w words) has(name string) bool {
-	for word := range strings.FieldsSeq(string(w)) {
-		if word == name {
-			return true
-		}
-	}
-	return false
+	return strings.Contains(string(w), name) && slices.Contains(strings.Fields(string(w)), name)
 }
 
 // choose returns the profile for --agent, or else for a command line. A plain command has none.
 func choose(name string, argv []string) (*profile, error) {
-	switch name = strings.ToLower(name); name {
+	switch name {
 	case nameNone:
 		return nil, nil
 	case nameGeneric:

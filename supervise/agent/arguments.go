@@ -101,6 +101,26 @@ func (p *profile) isNamedBy(word string) bool {
 		strings.HasSuffix(filepath.Dir(word), "/"+p.name+"/versions")
 }
 
+// mayStartIn reports whether some word of a script could name the agent. It spares the parser the
+// preambles of agents' own shells, which are long and mention only the agent's folders.
+func (p *profile) mayStartIn(script string) bool {
+	const separators = " \t\r\n;&|()<>`'\"\\$="
+	for {
+		at := strings.Index(script, p.name)
+		if at < 0 {
+			return false
+		}
+		from, to := strings.LastIndexAny(script[:at], separators)+1, len(script)
+		if length := strings.IndexAny(script[at:], separators); length >= 0 {
+			to = at + length
+		}
+		if p.isNamedBy(script[from:to]) {
+			return true
+		}
+		script = script[to:]
+	}
+}
+
 // position returns where a command line starts the agent, or -1.
 func (p *profile) position(argv []string) int {
 	for i, arg := range argv {

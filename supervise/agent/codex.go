@@ -49,8 +49,8 @@ func codexCommand(program *event.Program, callID string) (command string, ok boo
 		return "", false
 	}
 	command = program.Argv[len(program.Argv)-1]
-	if strings.Contains(command, "__CODEX_SNAPSHOT") {
-		simpleCommands(command, func(found, _ simpleCommand) {
+	if last := strings.Index(command, "\nexec "); last >= 0 && strings.Contains(command[:last], "__CODEX_SNAPSHOT") {
+		simpleCommands(command[last:], func(found, _ simpleCommand) {
 			if at := scriptAt(found.argv[1:]); found.argv[0] == "exec" && at > 0 {
 				command = found.argv[1+at]
 			}

@@ -15,15 +15,17 @@ func (r *run) newExec(program *event.Program, command string) *call {
 	if command == "" && len(program.Argv) == 3 {
 		command, _ = shellScript(program)
 	}
+	var argv []string
 	if command = t.scriptWithoutPrompts(command); command == "" {
-		command = quoteAll(t.WithoutPrompts(*program))
+		argv = t.WithoutPrompts(*program)
+		command = quoteAll(argv)
 	}
 	var kept clip
 	kept.add([]byte(command))
 	command = string(kept.bytes())
 	return &call{kind: kindExec, since: time.Now(), Call: event.Call{
 		ID: t.newID("exec"), Tool: "Exec", Input: encode(map[string]string{"command": command}),
-		Summary: command, Command: command, Cwd: program.Cwd,
+		Summary: command, Command: command, Argv: argv, Cwd: program.Cwd,
 	}}
 }
 

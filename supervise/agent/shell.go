@@ -141,7 +141,7 @@ func assignments(script string) (all []assignment) {
 // scriptWithoutPrompts removes the prompts that a script gives to agents as arguments or on stdin,
 // also by way of its variables.
 func (t *Tracker) scriptWithoutPrompts(script string) string {
-	if !slices.ContainsFunc(profiles(), func(known *profile) bool { return strings.Contains(script, known.name) }) {
+	if !slices.ContainsFunc(profiles(), func(known *profile) bool { return known.mayStartIn(script) }) {
 		return script
 	}
 	type edit struct {
