@@ -24,13 +24,6 @@ func execCall(command string, failed bool) string {
 	return fmt.Sprintf("Exec %s %t", marshal(object{"command": command}), failed)
 }
 
-func expect(t *testing.T, got []string, want ...string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
-}
-
 // install makes an executable script in the project.
 func install(m *harness.Machine, name, script string) {
 	m.Write(name, "#!/usr/bin/env bash\n"+script+"\n")
@@ -42,7 +35,7 @@ func TestEachDirectCommandIsAnExecCall(t *testing.T) {
 	install(m, "work", `touch 'a b' $'\xff'; (cd /; ls missing; :); sh -c 'mkdir d; rmdir d'; exec rm 'a b'`)
 	for _, prefix := range [][]string{nil, {"env", "A=1", "timeout", "100"}} {
 		m.Audit(slices.Concat([]string{"exec", "--"}, prefix, []string{"./work"})...)
-		expect(t, calls(m), execCall(`touch 'a b' $'\xff'`, false), execCall("ls missing", true),
+		harness.EqualSlices(t, "the calls", calls(m), execCall(`touch 'a b' $'\xff'`, false), execCall("ls missing", true),
 			execCall("mkdir d; rmdir d", false), execCall("rm 'a b'", false))
 	}
 	for _, write := range harness.Details[chain.FileWrite](m) {
@@ -53,10 +46,9 @@ func TestEachDirectCommandIsAnExecCall(t *testing.T) {
 }
 
 func TestTheManualsAgentAndPrices(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/agents.md")
-	harness.Check(t, err)
+	manual := harness.Source(t, "docs/agents.md")
 	block := func(language string) string {
-		_, rest, _ := strings.Cut(string(manual), "```"+language+"\n")
+		_, rest, _ := strings.Cut(manual, "```"+language+"\n")
 		code, _, _ := strings.Cut(rest, "```")
 		return code
 	}
@@ -64,7 +56,7 @@ func TestTheManualsAgentAndPrices(t *testing.T) {
 		m := harness.New(t)
 		m.Settings(block("toml"))
 		m.Session(block("sh"), flags...)
-		expect(t, calls(m), `Bash {"command":"touch made.txt"} false`)
+		harness.EqualSlices(t, "the calls", calls(m), `Bash {"command":"touch made.txt"} false`)
 		if usage := harness.Details[chain.LLM](m); len(usage) != 1 || marshal(usage[0].CostUSD) != "0.012" {
 			t.Errorf("usage: %s", marshal(usage))
 		}
@@ -131,7 +123,7 @@ func TestAGenericAgentReportsThroughAScript(t *testing.T) {
 	m := harness.New(t)
 	install(m, "report", `echo "{\"type\":\"$1\",\"tool_name\":\"Tidy\",\"tool_call_id\":\"7\"}" | cat | audit hook`)
 	m.Session(`./report tool_start; AUDIT_TOOL_CALL_ID=7 touch made; ./report tool`, "--agent", "generic")
-	expect(t, calls(m), "Tidy {} false")
+	harness.EqualSlices(t, "the calls", calls(m), "Tidy {} false")
 	if writes := harness.Details[chain.FileWrite](m); len(writes) != 1 || writes[0].ToolCallID != "7" || len(m.Warnings()) > 0 {
 		t.Errorf("changes %+v, warnings %q", writes, m.Warnings())
 	}
@@ -150,7 +142,7 @@ func TestADenialIsPrinted(t *testing.T) {
 	m.Settings("[policy]\napproval_timeout_seconds = 1\n")
 	said := m.Session(`echo '{"type":"tool_start","tool_name":"Bash","tool_call_id":"1","input":{"command":"git push --force"}}' | audit hook`, "--enforce")
 	harness.Contains(t, said, `{"deny":"`)
-	expect(t, calls(m), `Bash {"command":"git push --force"} true`)
+	harness.EqualSlices(t, "the calls", calls(m), `Bash {"command":"git push --force"} true`)
 }
 
 func TestAReportOf50MB(t *testing.T) {
@@ -159,7 +151,7 @@ func TestAReportOf50MB(t *testing.T) {
 	m.Write("event", marshal(object{"type": "tool", "tool_name": "Write", "input": object{"path": "large", "content": body}}))
 	// The supervisor is the command's parent.
 	status := m.Session(`audit hook <event; while read -r name kB _; do [ $name != VmHWM: ] || echo $kB; done </proc/$PPID/status`)
-	expect(t, calls(m), fmt.Sprintf(`Write {"content":{"sha256":"%x","size":%d},"path":"large"} false`, sha256.Sum256([]byte(body)), len(body)))
+	harness.EqualSlices(t, "the calls", calls(m), fmt.Sprintf(`Write {"content":{"sha256":"%x","size":%d},"path":"large"} false`, sha256.Sum256([]byte(body)), len(body)))
 	m.NotStored(Body)
 	var peak int
 	if _, err := fmt.Sscan(status, &peak); err != nil || peak > 40<<10 && !harness.Race() {
@@ -172,7 +164,7 @@ func TestAVersionThatIgnoresTheSetUpStillRuns(t *testing.T) {
 		m := harness.New(t)
 		install(m, agent, "touch made; ls missing; exit 0")
 		m.Audit("exec", "--", "./"+agent, Prompt)
-		expect(t, calls(m), execCall("touch made", false), execCall("ls missing", true))
+		harness.EqualSlices(t, "the calls", calls(m), execCall("touch made", false), execCall("ls missing", true))
 		if gaps := harness.Details[chain.Gap](m); len(gaps) != 1 || len(m.Warnings()) != 1 {
 			t.Errorf("%s: want one gap and one warning, got %+v and %q", agent, gaps, m.Warnings())
 		}
@@ -192,18 +184,18 @@ func TestAVersionThatRefusesOurFlagsStillRuns(t *testing.T) {
 		}
 		const count = `case $* in *work) printf W ;; *) printf t ;; esac >>$TMPDIR/starts; `
 		install(m, program, count)
-		expect(t, []string{starts("--enforce"), starts("--offline"), starts(), starts()}, "W", "W", "tW", "W")
+		harness.EqualSlices(t, "the starts", []string{starts("--enforce"), starts("--offline"), starts(), starts()}, "W", "W", "tW", "W")
 
 		install(m, program, count+`case $1 in -*) exit 2 ;; work) touch made ;; esac`)
-		expect(t, []string{starts(), starts("--enforce")}, "ttW", "W")
-		expect(t, calls(m), execCall("touch made", false))
+		harness.EqualSlices(t, "the starts", []string{starts(), starts("--enforce")}, "ttW", "W")
+		harness.EqualSlices(t, "the calls", calls(m), execCall("touch made", false))
 		if gaps := harness.Details[chain.Gap](m, "--session", "last"); len(gaps) != 1 || !strings.Contains(gaps[0].Reason, "refuse our "+agent.flag) {
 			t.Errorf("%s: gaps: %+v", agent.name, gaps)
 		}
 
 		program = "~/bin/" + agent.name // the user's own script is never tried
 		install(m, program, count)
-		expect(t, []string{starts()}, "W")
+		harness.EqualSlices(t, "the starts", []string{starts()}, "W")
 	}
 }
 

@@ -160,6 +160,33 @@ func TestGeminisRoutingIsCounted(t *testing.T) {
 	r.NotStored("side.jsonl")
 }
 
+func TestGeminiStartsNoProcessForOurHooks(t *testing.T) {
+	r := New(harness.New(t), Gemini)
+	r.Shell(`mkdir ~/bin; printf '#!/bin/sh\necho "$*" >>~/shells; exec /bin/bash "$@"\n' >~/bin/bash; chmod +x ~/bin/bash`)
+	giveOwnHook(r)
+	path := "PATH=" + r.Home + "/bin:" + r.Shell(`printf %s "$PATH"`)
+	r.Play(Run{Wrapper: append([]string{"env", path}, Audit()...), Script: Script{{{Read: "README"}}}})
+	recorded(t, r)
+	harness.Equal(t, "the shells", r.Read("~/shells"), "-c touch ~/own-hook-ran\n")
+}
+
+func TestCodexWithoutATranscript(t *testing.T) {
+	r := New(harness.New(t), Codex)
+	r.Play(Run{Wrapper: Audit(), Args: []string{"--ephemeral"}, Script: Basic()[:2]})
+	tools := recorded(t, r)
+	if harness.Contains(t, tools[0].OutputSnippet, "good morning"); tools[0].IsError || !tools[1].IsError {
+		t.Errorf("only the second call fails: %+v", tools)
+	}
+}
+
+func TestOpencodeDoesNotWaitForADeadInstall(t *testing.T) {
+	r := New(harness.New(t), Opencode)
+	r.Play(Run{}) // without a network it ends before its install does
+	r.Shell("touch -c -d tomorrow ~/.local/state/opencode/locks/*/heartbeat; ls ~/.local/state/opencode/locks/*/heartbeat")
+	r.Play(Run{Wrapper: Audit()})
+	recorded(t, r)
+}
+
 func TestASettingThatGeminiSavesIsKept(t *testing.T) {
 	r := New(harness.New(t), Gemini)
 	screen := r.Open(Run{Wrapper: Audit()})

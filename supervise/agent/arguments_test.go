@@ -20,7 +20,8 @@ func TestPromptsLeaveArguments(t *testing.T) {
 		"opencode run SECRET SECRET -m a/b", "env A=1 timeout -s KILL 10 opencode --prompt SECRET",
 		"audit exec --agent claude -- ./start SECRET", "audit exec --enforce -- claude SECRET",
 		"/lib/@openai/codex-linux-x64/bin/codex SECRET", "node /lib/@anthropic-ai/claude-code/cli.js SECRET",
-		"bash /shims/claude SECRET", "sh -c claude name", "grep claude notes.txt", "env -i grep claude notes.txt", "rm -rf codex gemini", "npm install opencode-ai left-pad", "ugrep -r word",
+		"bash /shims/claude SECRET", "bash /shims/codex -c a=b exec SECRET", "bash -e /shims/claude -c SECRET",
+		"sh -c claude name", "grep claude notes.txt", "env -i grep claude notes.txt", "rm -rf codex gemini", "npm install opencode-ai left-pad", "ugrep -r word",
 	} {
 		got := (&Tracker{}).WithoutPrompts(event.Program{Argv: strings.Fields(line)})
 		if want := strings.Fields(strings.ReplaceAll(line, "SECRET", promptMark)); !slices.Equal(got, want) {
@@ -46,6 +47,12 @@ func TestPromptsLeaveScripts(t *testing.T) {
 		"claude -p <<'END'\na secret\nEND\nls":                        "claude -p <<'END'\n[prompt]\nEND\nls",
 		`docker run image claude -p "a secret" x`:                     `docker run image claude -p '[prompt]' x`,
 		`bwrap -- sh -c 'codex e secret'`:                             `bwrap -- sh -c "codex e '[prompt]'"`,
+		`bash -c -o pipefail 'claude secret'`:                         `bash -c -o pipefail "claude '[prompt]'"`,
+		`bash -euo pipefail --norc -c 'claude secret'`:                `bash -euo pipefail --norc -c "claude '[prompt]'"`,
+		`. ~/.codex/x;"$HOME"/bin/codex secret`:                       `. ~/.codex/x;"$HOME"/bin/codex '[prompt]'`,
+		`npx @google/gemini-cli@1 secret`:                             `npx @google/gemini-cli@1 '[prompt]'`,
+		`~/.local/share/claude/versions/$V secret`:                    `~/.local/share/claude/versions/$V '[prompt]'`,
+		`audit exec --agent=claude -- ./start secret`:                 `audit exec --agent=claude -- ./start '[prompt]'`,
 		`claude -p <<< "a secret"`:                                    `claude -p <<< '[prompt]'`,
 		`echo "a secret" | claude -p`:                                 `echo '[prompt]' | claude -p`,
 		"cat <<END | codex exec\na secret\nEND":                       "cat <<END | codex exec\n[prompt]\nEND",

@@ -105,13 +105,14 @@ func (a *claude) setUp() error {
 		a.setenv(variable, strings.TrimPrefix(a.getenv(variable)+":"+a.folder, ":"))
 	}
 	a.cleanUp = append(a.cleanUp, func() { a.post(true) })
-	if !slices.ContainsFunc(slices.Concat(managed, own), hasTelemetry) {
-		a.meter()
+	settings := slices.Concat(managed, own)
+	if !slices.ContainsFunc(settings, hasTelemetry) && !hasTelemetry([]byte(strings.Join(a.Env, "\n"))) {
+		a.meter(settings)
 	}
 	return nil
 }
 
-// settings returns the text of each place where Claude Code's environment can be set.
+// settings returns the text of each file or flag that can add to Claude Code's environment.
 func (a *claude) settings() (managed, own [][]byte) {
 	home := cmp.Or(a.getenv("CLAUDE_CONFIG_DIR"), a.getenv("HOME")+"/.claude")
 	managed = contents(home + "/remote-settings.json")
@@ -119,7 +120,7 @@ func (a *claude) settings() (managed, own [][]byte) {
 		parts, _ := filepath.Glob(folder + "/managed-settings.d/*.json")
 		managed = append(managed, contents(append(parts, folder+"/managed-settings.json")...)...)
 	}
-	own = append(contents(home+"/settings.json"), []byte(strings.Join(a.Env, "\n")))
+	own = contents(home + "/settings.json")
 	for folder := a.Cwd; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 		own = append(own, contents(folder+"/.claude/settings.json", folder+"/.claude/settings.local.json")...)
 	}
@@ -136,8 +137,8 @@ func hasTelemetry(settings []byte) bool {
 }
 
 // meter has Claude Code send its telemetry to us.
-func (a *claude) meter() {
-	url, err := a.receiveLogs(a.logged)
+func (a *claude) meter(settings [][]byte) {
+	url, err := a.receiveLogs(a.logged, settings)
 	if a.awaited = err == nil; a.awaited {
 		a.Env = append(a.Env, "CLAUDE_CODE_ENABLE_TELEMETRY=1", "OTEL_LOGS_EXPORTER=otlp", "OTEL_LOGS_EXPORT_INTERVAL=1000",
 			"OTEL_EXPORTER_OTLP_LOGS_PROTOCOL=http/json", "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT="+url)

@@ -68,39 +68,62 @@ type codex struct {
 	lead     recent[int]     // by thread and tokens: how many more requests the transcript has told of than telemetry
 }
 
+// codexHook is one of our hooks. Codex knows its event by two names.
+type codexHook struct {
+	event, key string
+	matcher    string // of the tools that it runs for, if not all
+	timeout    int
+}
+
+// hooks returns as few as will do: Codex forks itself and starts a shell for each, while the model waits.
+func (a *codex) hooks() []codexHook {
+	hooks := []codexHook{
+		{"SessionStart", "session_start", "", hookSeconds},
+		{"PreToolUse", "pre_tool_use", "", hookSeconds},
+		{"PermissionRequest", "permission_request", "", hookSeconds},
+		{"SubagentStop", "subagent_stop", "", hookSeconds},
+	}
+	after := codexHook{"PostToolUse", "post_tool_use", "", hookSeconds}
+	if !a.line.has("exec") && !a.line.has("e") {
+		// The only hook of a run without a prompt. Codex allows it no more time.
+		return append(hooks, after, codexHook{"SessionEnd", "session_end", "", 3})
+	}
+	if !a.line.has("--ephemeral") && !a.tracker.config.Confined {
+		// Each conversation has a transcript, which tells how a command ended, and the policy has no note to add.
+		after.matcher = "^[^B]" // all but Bash; its patterns cannot say not
+	}
+	return append(hooks, after)
+}
+
 // setUp uses flags, which also keep the tools out of the server that Codex would otherwise share
 // between terminals. Codex runs a hook only if its hash is on record, so the flags record ours.
 func (a *codex) setUp() error {
 	var flags, trusted []string
-	for _, h := range []struct {
-		event, key string
-		timeout    int
-	}{
-		{"SessionStart", "session_start", hookSeconds},
-		{"PreToolUse", "pre_tool_use", hookSeconds},
-		{"PermissionRequest", "permission_request", hookSeconds},
-		{"PostToolUse", "post_tool_use", hookSeconds},
-		{"SubagentStop", "subagent_stop", hookSeconds},
-		{"SessionEnd", "session_end", 3}, // Codex allows it no more
-	} {
-		command := encode(a.hookLine) // a JSON string is a TOML string too
-		flags = append(flags, "-c", fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d}]}]`, h.event, command, h.timeout))
-		identity := fmt.Appendf(nil, `{"event_name":%q,"hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}]}`, h.key, command, h.timeout)
+	command := encode(a.hookLine) // a JSON string is a TOML string too
+	for _, h := range a.hooks() {
+		var inTOML, inJSON string
+		if h.matcher != "" {
+			inTOML, inJSON = fmt.Sprintf(`,matcher=%q`, h.matcher), fmt.Sprintf(`,"matcher":%q`, h.matcher)
+		}
+		flags = append(flags, "-c", fmt.Sprintf(`hooks.%s=[{hooks=[{type="command",command=%s,timeout=%d}]%s}]`, h.event, command, h.timeout, inTOML))
+		identity := fmt.Appendf(nil, `{"event_name":%q,"hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}]%s}`, h.key, command, h.timeout, inJSON)
 		trusted = append(trusted, fmt.Sprintf(`"/<session-flags>/config.toml:%s:0:0"={trusted_hash="sha256:%x"}`, h.key, sha256.Sum256(identity)))
 	}
 	flags = append(flags, "-c", "hooks.state={"+strings.Join(trusted, ",")+"}")
 	if !a.hasTelemetry() {
-		if url, err := a.receiveLogs(a.logged); err == nil {
+		if url, err := a.receiveLogs(a.logged, contents(a.home()+"/.env")); err == nil {
 			flags = append(flags, "-c", fmt.Sprintf(`otel.exporter={otlp-http={endpoint=%q,protocol="json"}}`, url))
 		}
 	}
 	return a.addFlags(flags...)
 }
 
+func (a *codex) home() string { return cmp.Or(a.getenv("CODEX_HOME"), a.getenv("HOME")+"/.codex") }
+
 // hasTelemetry reports whether the user's flags or settings say anything of telemetry.
 func (a *codex) hasTelemetry() bool {
 	settings := [][]byte{[]byte(strings.Join(a.Argv, " "))}
-	for _, folder := range []string{cmp.Or(a.getenv("CODEX_HOME"), a.getenv("HOME")+"/.codex"), "/etc/codex"} {
+	for _, folder := range []string{a.home(), "/etc/codex"} {
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
 			if strings.HasSuffix(entry.Name(), ".toml") {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	_ "embed"
 	"fmt"
@@ -67,10 +68,11 @@ type gemini struct {
 }
 
 func (a *gemini) setUp() error {
+	settings := encode(map[string]string{"address": a.tracker.listener.Address, "hook": a.hookLine, "self": a.tracker.config.Self})
 	err := a.write(map[string][]byte{
 		"gemini-extension.json": []byte(`{"name":"audit","version":"1.0.0"}`),
 		"hooks/hooks.json":      a.hooksFile("SessionStart BeforeTool AfterTool Notification", hookSeconds*1000),
-		"preload.cjs":           geminiPreload,
+		"preload.cjs":           bytes.Replace(geminiPreload, []byte("SETTINGS"), settings, 1),
 		sideLog:                 nil,
 	})
 	if err != nil {
@@ -80,7 +82,7 @@ func (a *gemini) setUp() error {
 	// A list of extensions leaves out all others.
 	for i, arg := range a.Argv {
 		name, value, attached := strings.Cut(arg, "=")
-		if !words("-e --extensions").has(name) || !attached && i+1 == len(a.Argv) {
+		if i < a.nameAt || !words("-e --extensions").has(name) || !attached && i+1 == len(a.Argv) {
 			continue
 		}
 		if !attached {

@@ -2,10 +2,15 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,6 +71,7 @@ func (a opencode) setUp() error {
 			a.setenv(name, value)
 		}
 	}
+	a.expireLocks()
 	// opencode's own answers look like a person's.
 	answers := chain.ByUser
 	if a.line.has("--auto") || a.line.has("run") && !a.line.has("-i") && !a.line.has("--interactive") {
@@ -78,4 +84,21 @@ func (a opencode) setUp() error {
 	config.Plugin = append(config.Plugin, encode((&url.URL{Scheme: "file", Path: a.folder + "/audit.js"}).String()))
 	a.setenv(configVariable, string(encode(config)))
 	return nil
+}
+
+// expireLocks ages the locks whose holders have ended. An opencode that exits during that install leaves
+// one, and the next with a plugin would wait until it is a minute old. opencode still breaks it itself.
+func (a opencode) expireLocks() {
+	folder := filepath.Join(cmp.Or(a.getenv("XDG_STATE_HOME"), a.getenv("HOME")+"/.local/state"), "opencode", "locks")
+	locks, _ := os.ReadDir(folder)
+	host, _ := os.Hostname()
+	for _, lock := range locks {
+		holder := decode[struct {
+			PID  int    `json:"pid"`
+			Host string `json:"hostname"`
+		}](bytes.Join(contents(filepath.Join(folder, lock.Name(), "meta.json")), nil))
+		if holder.PID > 0 && holder.Host == host && errors.Is(syscall.Kill(holder.PID, 0), syscall.ESRCH) {
+			_ = os.Chtimes(filepath.Join(folder, lock.Name(), "heartbeat"), time.Time{}, time.Now().Add(-time.Hour))
+		}
+	}
 }

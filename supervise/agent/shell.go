@@ -20,11 +20,18 @@ func scriptAt(argv []string) int {
 		return 0
 	}
 	wanted := false
-	for i, arg := range argv[1:] {
-		if isFlag := strings.HasPrefix(arg, "-"); wanted && !isFlag {
-			return i + 1
-		} else if isFlag && !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c") {
-			wanted = true
+	for i := 1; i < len(argv); i++ {
+		switch arg := argv[i]; {
+		case words("--rcfile --init-file").has(arg):
+			i++
+		case strings.HasPrefix(arg, "--"):
+		case strings.IndexAny(arg, "-+") == 0:
+			wanted = wanted || strings.Contains(arg, "c")
+			i += strings.Count(strings.ToLower(arg), "o") // each takes an option's name
+		case wanted:
+			return i
+		default:
+			return 0 // a script's file: any -c after it is that script's
 		}
 	}
 	return 0

@@ -9,6 +9,8 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,8 +42,8 @@ type otlpLogs struct {
 
 // receiveLogs takes OTLP log records on loopback until the run ends, and returns the address to post
 // them to. Its random path keeps other users out. The Tracker's lock is held in take.
-func (r *run) receiveLogs(take func(attributes)) (url string, err error) {
-	if r.proxiesLoopback() {
+func (r *run) receiveLogs(take func(attributes), settings [][]byte) (url string, err error) {
+	if r.proxiesLoopback(settings) {
 		return "", errors.New("it would be sent to a proxy")
 	}
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -75,7 +77,11 @@ func (r *run) receiveLogs(take func(attributes)) (url string, err error) {
 }
 
 // proxiesLoopback reports whether the agent may hand a proxy its telemetry, which can quote tools' output.
-func (r *run) proxiesLoopback() bool {
+// Its settings can name one as well as its environment.
+func (r *run) proxiesLoopback(settings [][]byte) bool {
+	if slices.ContainsFunc(settings, regexp.MustCompile(`(?i)\b(https?|all|no)_proxy\b`).Match) {
+		return true
+	}
 	value := func(name string) string { return cmp.Or(r.getenv(name), r.getenv(strings.ToUpper(name))) }
 	return value("http_proxy")+value("https_proxy")+value("all_proxy") != "" && !strings.Contains(value("no_proxy"), "127.0.0.1")
 }

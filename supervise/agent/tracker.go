@@ -8,6 +8,7 @@ package agent
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -75,13 +76,24 @@ func Start(config Config, sink Sink) (*Tracker, error) {
 	if t.main, err = t.newRun(launch{Name: config.Name, Argv: config.Argv, Env: config.Env, Cwd: config.Cwd}); err != nil {
 		return nil, err
 	}
-	if t.listener, err = hook.Listen(config.SessionID, t.serve); err != nil {
+	if t.listener, err = hook.Listen(t.main.socketName(), t.serve); err != nil {
 		return nil, fmt.Errorf("opening the socket for the agent's hooks: %w", err)
 	}
 	t.main.setenv("AUDIT_SESSION", config.SessionID)
 	t.main.setenv(client.Variable, t.listener.Address)
 	t.main.prepare()
 	return t, nil
+}
+
+// socketName returns what the session's socket is named for. Gemini CLI connects from Node.js, which
+// in version 20 reaches an abstract socket only if its name fills the whole address.
+func (r *run) socketName() string {
+	name := r.tracker.config.SessionID
+	if r.profile == &geminiProfile {
+		const room = 108 - len("@audit/")
+		name += strings.Repeat("-", room-len(name))
+	}
+	return name
 }
 
 // Name returns the agent's name, or the command's.

@@ -133,6 +133,9 @@ func TestClaudesTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 		taken("claude --settings=own.json", map[string]string{"own.json": own}) {
 		t.Error("telemetry from the environment or a flag is taken over")
 	}
+	if taken("claude", map[string]string{".claude/settings.json": `{"env":{"HTTPS_PROXY":"http://proxy"}}`}) {
+		t.Error("ours goes to the proxy that the settings name")
+	}
 	for _, file := range []string{"settings.json", "settings.local.json", "remote-settings.json"} {
 		if taken("claude", map[string]string{".claude/" + file: own}) {
 			t.Errorf("telemetry from %s is taken over", file)
@@ -150,6 +153,9 @@ func TestCodexsTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 	}
 	if taken("codex", "[otel.exporter]") || taken("codex -c otel.exporter=none", "") || taken("codex", "", "HTTP_PROXY=http://proxy") {
 		t.Error("the user's telemetry is taken over, or ours goes to a proxy")
+	}
+	if tracker, _ := track(t, "codex", map[string]string{".codex/.env": "http_proxy=http://proxy"}); tracker.main.receiver != "" {
+		t.Error("ours goes to the proxy that its .env names")
 	}
 }
 
