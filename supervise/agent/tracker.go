@@ -8,7 +8,6 @@ package agent
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -83,17 +82,6 @@ func Start(config Config, sink Sink) (*Tracker, error) {
 	t.main.setenv(client.Variable, t.listener.Address)
 	t.main.prepare()
 	return t, nil
-}
-
-// socketName returns what the session's socket is named for. Gemini CLI connects from Node.js, which
-// in version 20 reaches an abstract socket only if its name fills the whole address.
-func (r *run) socketName() string {
-	name := r.tracker.config.SessionID
-	if r.profile == &geminiProfile {
-		const room = 108 - len("@audit/")
-		name += strings.Repeat("-", room-len(name))
-	}
-	return name
 }
 
 // Name returns the agent's name, or the command's.
