@@ -42,7 +42,8 @@ type Writer struct {
 
 // NewWriter starts an archive.
 func NewWriter(to io.Writer) (*Writer, error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression))
+	// Most of what is left is hashes, in which slower levels find nothing more.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
 	return &Writer{to: to, encoder: encoder}, err
 }
 
