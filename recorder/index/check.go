@@ -20,7 +20,8 @@ type Checker struct {
 	open     int64 // when the check began
 	loose    []int64
 	newest   int64 // the last seq seen
-	era      int64 // the last that was checked
+	era      int64 // the last whose check has begun
+	eras     []chan eraCheck
 	run      span  // the unbroken run of seqs that is being seen
 	matched  int64 // rows of sessions that begin in the run, and have records there
 	sessions map[string]*checkedSession
@@ -50,10 +51,9 @@ func (c *Checker) Add(part Part) error {
 			}
 		}
 		c.run.last = b.lastSeq
-		for _, check := range []func(*block) error{c.checkBlock, c.checkEra, c.checkSessions} {
-			if err := check(b); err != nil {
-				return err
-			}
+		c.beginEra(b.number / eraSize)
+		if err := cmp.Or(c.checkBlock(b), c.checkSessions(b)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -61,7 +61,7 @@ func (c *Checker) Add(part Part) error {
 
 // Finish returns what is wrong with the index.
 func (c *Checker) Finish() ([]string, error) {
-	err := c.endRun()
+	err := cmp.Or(c.endEras(), c.endRun())
 	for _, s := range c.sessions {
 		c.compare(s, false)
 	}
@@ -111,30 +111,52 @@ func hasKeys(stored, wanted []Key) bool {
 	return slices.Equal(stored, wanted) || slices.IsSorted(stored) && !slices.ContainsFunc(wanted, func(key Key) bool { return !mentions(stored, key) })
 }
 
-func (c *Checker) checkEra(b *block) error {
-	era := b.number / eraSize
-	if era == c.era || era >= c.open/eraSize {
-		return nil
+// eraCheck is whether an era's rows are what those of its blocks make.
+type eraCheck struct {
+	number int64
+	good   bool
+	err    error
+}
+
+// beginEra checks a full era on the side, since no records are needed and they would wait meanwhile.
+func (c *Checker) beginEra(number int64) {
+	if number == c.era || number >= c.open/eraSize {
+		return
 	}
-	c.era = era
-	tx, err := c.db.Begin() // one snapshot of both tables
+	result := make(chan eraCheck, 1)
+	c.era, c.eras = number, append(c.eras, result)
+	go func() {
+		good, err := eraMatches(c.db, number)
+		result <- eraCheck{number, good, err}
+	}()
+}
+
+func (c *Checker) endEras() (err error) {
+	for _, result := range c.eras {
+		era := <-result
+		if err = cmp.Or(err, era.err); era.err == nil && !era.good {
+			c.report("the search index does not match records %d to %d", era.number*eraSize*BlockSize+1, (era.number+1)*eraSize*BlockSize)
+		}
+	}
+	return err
+}
+
+func eraMatches(db *sql.DB, number int64) (bool, error) {
+	tx, err := db.Begin() // one snapshot of both tables
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer tx.Rollback() //nolint:errcheck // nothing was written
-	derived, err := cutEra(tx, era)
+	derived, err := cutEra(tx, number)
 	if err != nil {
-		return err
+		return false, err
 	}
 	all := make([]int, len(derived))
 	for row := range all {
 		all[row] = row
 	}
-	stored, err := loadEra(tx, era, all)
-	if err == nil && !slices.EqualFunc(stored[:], derived[:], bytes.Equal) {
-		c.report("the search index does not match records %d to %d", era*eraSize*BlockSize+1, (era+1)*eraSize*BlockSize)
-	}
-	return err
+	stored, err := loadEra(tx, number, all)
+	return slices.EqualFunc(stored[:], derived[:], bytes.Equal), err
 }
 
 func (c *Checker) checkSessions(b *block) error {
