@@ -127,5 +127,13 @@ func (r *recorder) forgetSpools() error {
 
 // resume finishes or undoes whatever was cut short.
 func (r *recorder) resume(ctx context.Context) error {
-	return steps(r.settleRotation, r.undoArchiving, func() error { return r.finishErasing(ctx) }, func() error { return r.removeRemnants(ctx) })
+	if err := r.settleRotation(); err != nil {
+		return err
+	}
+	return store.View(r.DataDir, func(_ *store.Reader, s store.State) error {
+		if s.Archiving == "" && len(s.Erasing) == 0 && !s.Remnants {
+			return nil
+		}
+		return steps(r.undoArchiving, func() error { return r.finishErasing(ctx) }, func() error { return r.removeRemnants(ctx) })
+	})
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os/exec"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +43,7 @@ func cutShort(t *testing.T, calls []uint32, errno unix.Errno) {
 	for name, o := range operations() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := newMachine(t)
+			m := inMemory(t)
 			m.record(day(0), 2, "echo "+secret)
 			m.Audit("prune", "--before", date(1))
 			m.record(day(0), 2, "echo "+secret)
@@ -71,13 +71,28 @@ func cutShort(t *testing.T, calls []uint32, errno unix.Errno) {
 	}
 }
 
+// inMemory returns a machine whose home is on tmpfs. A failed call or a kill leaves the same files
+// there, and the thousands of syncs cost nothing.
+func inMemory(t *testing.T) machine {
+	m := newMachine(t).in(t)
+	root, err := os.MkdirTemp("/dev/shm", "audit-test-")
+	check(t, err)
+	m.Root, m.Home = root, root
+	m.Data, m.Env = m.Path("~/.local/share/audit"), append(m.Env, "HOME="+root)
+	t.Cleanup(func() {
+		m.Try("daemon", "stop")
+		check(t, os.RemoveAll(root))
+	})
+	return m
+}
+
 func (m machine) attempt(o operation, in *injector) {
 	if o.op == "" {
 		in.arm()
-		_ = in.start(m.T, exec.Command("env", m.command("compact")...)).Wait()
+		_ = in.start(m.T, m.Command("audit", "compact")).Wait()
 		return
 	}
-	cmd := in.start(m.T, exec.Command("env", m.command("daemon", "run")...))
+	cmd := in.start(m.T, m.Command("audit", "daemon", "run"))
 	check(m.T, m.ask(operation{recorder.OpPrune, recorder.PruneRequest{}})) // once this is answered, its start is over
 	in.arm()
 	if err := m.ask(o); err != nil && in.struck() == "" {
@@ -85,10 +100,6 @@ func (m machine) attempt(o operation, in *injector) {
 	}
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
-}
-
-func (m machine) command(args ...string) []string {
-	return append(append(append([]string{"-i"}, m.Env...), "audit"), args...)
 }
 
 func (m machine) ask(o operation) error {

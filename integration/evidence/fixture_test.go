@@ -82,4 +82,3 @@ func makeFixture(t *testing.T, folder string) {
 	copyTree(t, spool.Folder(m.Data), m.Path("out/spool"))
 	check(t, os.CopyFS(folder, os.DirFS(m.Path("out"))))
 }
-

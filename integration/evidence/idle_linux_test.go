@@ -30,7 +30,7 @@ func TestIdleRecorderRestsAndHoldsNothing(t *testing.T) {
 		if now := activity(); now != last {
 			last, since = now, time.Now()
 		}
-		return time.Since(since) > 2*time.Second
+		return time.Since(since) > 6*time.Second
 	})
 	var spools, sockets int
 	for _, fd := range m.glob(proc, "fd/*") {

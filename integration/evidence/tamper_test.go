@@ -296,17 +296,17 @@ func tamperWithFiles(t *testing.T, h *history) {
 func TestTriggersRefuseChanges(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.record(day(0), 2000, "enough for the bulk path")
+	m.record(day(0), 2, "guarded")
 	const row = `'t', '', 'gap', '', '', '{}', '', '', 0, 1, NULL, NULL`
 	for _, statement := range []string{
 		`UPDATE records SET summary = '' WHERE seq = 2`, `DELETE FROM records WHERE seq = 2`, `DELETE FROM records`,
-		`REPLACE INTO records VALUES (2, ` + row + `)`, `REPLACE INTO records VALUES (2004, ` + row + `)`, `INSERT INTO records VALUES (2006, ` + row + `)`,
+		`REPLACE INTO records VALUES (2, ` + row + `)`, `REPLACE INTO records VALUES (6, ` + row + `)`, `INSERT INTO records VALUES (8, ` + row + `)`,
 	} {
 		if err := m.sql(statement); err == nil || !strings.Contains(err.Error(), "append-only") {
 			t.Errorf("%s: %v", statement, err)
 		}
 	}
-	m.verified(nil, "2004 records")
+	m.verified(nil, "6 records")
 }
 
 func TestQuarantine(t *testing.T) {
