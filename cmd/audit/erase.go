@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-
-	"golang.org/x/term"
 
 	"agentaudit/chain"
 	"agentaudit/cmd/internal/render"
@@ -57,8 +54,10 @@ func (c *eraseCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	if err := c.confirm(request.Seqs); err != nil {
-		return err
+	if what := describe(request.Seqs); !c.Yes && len(request.Seqs) > 0 {
+		if err := confirm("Erase "+what+" for good?", "did not erase "+what); err != nil {
+			return err
+		}
 	}
 	// Even with no record to erase, a log or free space may hold the text.
 	if err := a.changeStore(recorder.OpErase, request, nil); err != nil {
@@ -192,19 +191,4 @@ func provenFree(path, text string) bool {
 	}
 	seqs, admin, err := search(reader, s, text)
 	return err == nil && len(seqs)+len(admin) == 0
-}
-
-func (c *eraseCommand) confirm(seqs chain.Ranges) error {
-	if c.Yes || len(seqs) == 0 {
-		return nil
-	}
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return withHint(fmt.Errorf("erasing %s cannot be undone, and there is no terminal to ask on", describe(seqs)), "add --yes")
-	}
-	fmt.Fprintf(os.Stderr, "Erase %s for good? [y/N] ", describe(seqs))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return exitError{exitFinding, errors.New("nothing was erased")}
-	}
-	return nil
 }
