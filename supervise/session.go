@@ -6,7 +6,6 @@ package supervise
 import (
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -31,7 +30,7 @@ type Session struct {
 	project   string
 	started   time.Time
 	tracer    *trace.Tracer // nil when untraced
-	link      *os.File      // for the launcher
+	filter    trace.Filter
 	tracker   *agent.Tracker
 	policy    *policy.Policy
 	masker    *redact.Masker
@@ -106,7 +105,7 @@ func (s *Session) prepare(traced bool) (err error) {
 		if s.config.Completeness != All {
 			options.WatchesRead = s.policy.WatchesRead
 		}
-		if s.tracer, s.link, err = trace.New(options); err != nil {
+		if s.tracer, s.filter, err = trace.New(options); err != nil {
 			return err
 		}
 	}
@@ -119,14 +118,15 @@ func (s *Session) prepare(traced bool) (err error) {
 	return nil
 }
 
-// Command returns what to start. Its launcher must pass link, unless that is nil, to [trace.Install].
-func (s *Session) Command() (argv, env []string, link *os.File) {
+// Command returns what to start, and under which filter. An untraced session's is empty.
+func (s *Session) Command() (argv, env []string, filter trace.Filter) {
 	argv, env = s.tracker.Command()
-	return argv, env, s.link
+	return argv, env, s.filter
 }
 
-// Run supervises the started command until it ends, and passes on each change of its state.
-func (s *Session) Run(pid int, notify func(syscall.WaitStatus)) Summary {
+// Run supervises the started command until it ends, and passes on each change of its state. listener
+// gives the filter's listener.
+func (s *Session) Run(pid int, listener func() (int, error), notify func(syscall.WaitStatus)) Summary {
 	s.begin(pid)
 	s.tracker.Started(pid)
 	ended := make(chan syscall.WaitStatus, 1)
@@ -136,8 +136,11 @@ func (s *Session) Run(pid int, notify func(syscall.WaitStatus)) Summary {
 		}
 	}
 	if s.tracer != nil {
-		_ = s.link.Close()
-		if err := s.tracer.Attach(pid); err != nil {
+		fd, err := listener()
+		if err == nil {
+			err = s.tracer.Attach(pid, fd)
+		}
+		if err != nil {
 			// Nothing runs unseen: the launcher has ended, or cannot exec. Its status says so.
 			s.config.Debug.Info("the command was not started", "session", s.id, "reason", err)
 			s.tracer = nil

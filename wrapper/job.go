@@ -26,6 +26,7 @@ type job struct {
 	pty      bool
 
 	command     *os.Process // nil until the sidecar has told
+	failure     string      // why it was not run
 	background  bool        // as the sidecar was last told
 	promotions  int         // asked of the sidecar and not yet made: a key would go to the wrong group
 	promotedAt  time.Time
@@ -76,6 +77,8 @@ func (j *job) hear() (result Result, over bool, err error) {
 		if j.terminal != nil {
 			j.terminal.commandGroup = m.number
 		}
+	case m.kind == kindNotRun:
+		j.failure = string(m.body)
 	case m.kind == kindPromoted:
 		j.promotions, j.promotedAt = j.promotions-1, time.Now()
 	case hasEnded(status):
@@ -190,7 +193,7 @@ func (j *job) finish(status syscall.WaitStatus) Result {
 	if finished.number == 0 {
 		reap(j.signals.sidecar)
 	}
-	return Result{status, finished.body}
+	return Result{status, j.failure, finished.body}
 }
 
 // orphaned deals with the sidecar's death before the command's end.

@@ -1,13 +1,17 @@
 package wrapper
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,35 +37,52 @@ func (e *CommandError) Status() int {
 	return 126
 }
 
-// Launch is the launch stage: it becomes the command that [Monitor.Start] names. Just before, it calls
-// prepare on the thread that will exec, with Start's extra file, which closes on exec.
-//
-// It returns prepare's error, a [*CommandError], or nil if the sidecar gave up and has said why.
-func Launch(prepare func(extra *os.File) error) error {
-	runtime.LockOSThread()
-	h, err := readHandover()
+// Filter is a seccomp filter for the command, whose flags ask for a listener.
+type Filter struct {
+	Program         []byte // of struct sock_filter; empty for no filter
+	Flags           uint32
+	NoNewPrivileges bool
+}
+
+// Start lets the launcher become the command, and returns its pid. Whatever goes wrong from here on
+// shows in the wait status, and in [Result.Failure].
+func (m *Monitor) Start(argv, env []string, filter Filter) int {
+	m.name = argv[0]
+	_ = m.launcher.write(encodeCommand(argv, nameInUnderscore(env, argv[0]), m.signals, filter, m.outer), nil)
+	return m.pid
+}
+
+// Listener waits until the launcher is under the filter that Start was given, and returns its listener.
+func (m *Monitor) Listener() (int, error) {
+	files, err := m.launcherAnswer()
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		m.outbox <- message{kind: kindNotRun, body: []byte("cannot install the seccomp filter: " + errno.Error())}
+	}
+	if len(files) == 0 {
+		return 0, cmp.Or(err, error(unix.EMFILE))
+	}
+	return files[0], nil
+}
+
+// explainEnd tells the outer half if the command's exec has failed.
+func (m *Monitor) explainEnd() {
+	_, err := m.launcherAnswer()
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		m.outbox <- message{kind: kindNotRun, body: []byte((&CommandError{m.name, errno}).Error())}
+	}
+}
+
+// launcherAnswer returns the errno that the launcher sends, or EOF once that is gone.
+func (m *Monitor) launcherAnswer() ([]int, error) {
+	var answer [4]byte
+	files, err := m.launcher.read(answer[:])
 	if err != nil {
-		return err
+		return nil, io.EOF
 	}
-	restoreActions(h.signals.ignored)
-	h.toOuter.close() // or nobody would notice the sidecar's death
-	h.toLauncher.close()
-	h.toSidecar.send(message{kind: kindReady})
-	command, err := h.toSidecar.receive()
-	if err != nil {
-		return nil
+	if errno := binary.NativeEndian.Uint32(answer[:]); errno != 0 {
+		return nil, syscall.Errno(errno)
 	}
-	argv, rest := cutStrings(command.body, command.number)
-	env, _ := cutStrings(rest, -1)
-	env = nameInUnderscore(env, argv[0])
-	var extra *os.File
-	if len(command.files) > 0 {
-		extra = os.NewFile(uintptr(command.files[0]), "extra")
-	}
-	if err := prepare(extra); err != nil {
-		return err
-	}
-	return become(argv, env, h.signals.blocked)
+	return files, nil
 }
 
 // Replace turns this process into the command, as if the caller had started that instead.
@@ -73,16 +94,12 @@ func Replace(argv, env []string) error {
 	env = nameInUnderscore(env, argv[0])
 	signals := startingSignals()
 	restoreActions(signals.ignored)
-	return become(argv, env, signals.blocked)
-}
-
-func become(argv, env []string, blocked signalSet) error {
 	for fd := range 3 {
 		if closedAtStart(fd) {
 			unix.CloseOnExec(fd)
 		}
 	}
-	return &CommandError{argv[0], execvp(argv, env, blocked)}
+	return &CommandError{argv[0], execvp(argv, env, signals.blocked)}
 }
 
 // nameInUnderscore corrects $_, in which a shell has put the path of the program that it started.

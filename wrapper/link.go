@@ -26,13 +26,10 @@ const (
 	// From the monitor to the outer half.
 	kindStarted  // number: the command's pid
 	kindPromoted // kindForeground has been carried out
+	kindNotRun   // body: why the launcher did not become the command
 	kindStatus   // number: its wait status
 	kindFinished // number: 1 if the sidecar stays; body: the report
 	kindFailed   // body: the report
-
-	// Between the monitor and the launch stage.
-	kindReady   // signals act as they would on the command
-	kindCommand // number: how many arguments; body: they, then the environment; files: the extra one
 )
 
 type message struct {
@@ -64,12 +61,9 @@ func joinStrings(texts []string) []byte {
 	return joined
 }
 
-// cutStrings returns the first n strings, or all if n is -1, and the rest.
+// cutStrings returns the first n strings, and the rest.
 func cutStrings(joined []byte, n int) ([]string, []byte) {
-	if n >= 0 {
-		n++
-	}
-	parts := strings.SplitN(string(joined), "\x00", n)
+	parts := strings.SplitN(string(joined), "\x00", n+1)
 	return parts[:len(parts)-1], []byte(parts[len(parts)-1])
 }
 

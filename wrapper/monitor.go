@@ -3,8 +3,6 @@ package wrapper
 import (
 	"fmt"
 	"os"
-	"os/signal"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -25,6 +23,8 @@ type Monitor struct {
 
 	outer, launcher link
 	outerPID, pid   int
+	name            string // the command's
+	signals         signalState
 	pty             bool
 	standsForJob    bool // a group that the command leads takes the place of the outer half's
 	displaced       int  // the pty's foreground group before the job went to the background
@@ -45,16 +45,15 @@ func Attach() (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.toSidecar.close()
 	m := &Monitor{
-		outer: h.toOuter, launcher: h.toLauncher, outerPID: os.Getppid(), pty: h.pty, standsForJob: h.pty || unix.Getpgrp() == os.Getppid(),
+		outer: h.link, signals: h.signals, outerPID: os.Getppid(), pty: h.pty, standsForJob: h.pty || unix.Getpgrp() == os.Getppid(),
 		outbox: make(chan message, 256), awake: make(chan struct{}, 1), outerGone: make(chan struct{}),
 	}
 	fds, err := inherited()
 	if err != nil {
 		return nil, err
 	}
-	if m.pid, err = launcherPID(); err != nil {
+	if m.pid, m.launcher, err = launcher(); err != nil {
 		return nil, fmt.Errorf("cannot start a process: %w", err)
 	}
 	if m.pty {
@@ -80,7 +79,8 @@ func Attach() (*Monitor, error) {
 // detach frees the sidecar from what the caller meant for the command.
 func detach() {
 	_, _ = unix.Setsid() // with a pty we lead a session already
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	// Caught and dropped: were they ignored, our children would inherit that.
+	catch(setOf(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM), -1)
 	nameProcess("audit")
 	unix.Umask(0o077)
 	for _, resource := range []int{unix.RLIMIT_FSIZE, unix.RLIMIT_CPU, unix.RLIMIT_DATA, unix.RLIMIT_AS} {
@@ -91,21 +91,11 @@ func detach() {
 	}
 }
 
-// Start lets the launch stage become the command, and returns its pid. The caller keeps its copy of
-// extra, which may be nil. Whatever goes wrong from here on shows in the wait status.
-func (m *Monitor) Start(argv, env []string, extra *os.File) int {
-	command := message{kind: kindCommand, number: len(argv), body: joinStrings(slices.Concat(argv, env))}
-	if extra != nil {
-		command.files = []int{int(extra.Fd())}
-	}
-	m.launcher.send(command)
-	return m.pid
-}
-
 // Notify passes on that the command has stopped, continued or ended.
 func (m *Monitor) Notify(status syscall.WaitStatus) {
 	if hasEnded(status) {
 		m.ended.Store(true)
+		m.explainEnd()
 	}
 	m.outbox <- message{kind: kindStatus, number: int(status)}
 }
@@ -161,7 +151,6 @@ func (m *Monitor) tell(news message) {
 
 func (m *Monitor) listen() {
 	defer close(m.outerGone)
-	_, _ = m.launcher.receive() // before kindReady, the Go runtime would get the command's signals
 	for {
 		request, err := m.outer.receive()
 		if err != nil {

@@ -1,22 +1,17 @@
 // What Go cannot do: see the process before its runtime starts, learn who sent a signal, take a
 // signal's default action, and fork.
 
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
-#else
-#define program_invocation_name getprogname()
 #endif
 
-#include "signals.h"
+#include "native.h"
 
 #define BIT(sig) ((uint64_t)1 << ((sig) - 1))
 #define EACH_SIGNAL(sig) for (int sig = 1; sig < NSIG && sig <= 64; sig++)
@@ -61,10 +56,7 @@ __attribute__((constructor)) static void remember_start(void) {
 	for (int fd = 0; fd < 3; fd++)
 		if (fcntl(fd, F_GETFD) < 0) wrapper_start.closed |= 1 << fd;
 	getrlimit(RLIMIT_NOFILE, &wrapper_start.files);
-	// Forking now lets the sidecar and the launch stage start their runtimes side by side.
-	wrapper_start.launcher = -EINVAL;
-	if (strcmp(program_invocation_name, "audit (supervisor)") == 0 && (wrapper_start.launcher = fork()) < 0)
-		wrapper_start.launcher = -errno;
+	wrapper_fork_launcher();
 }
 
 char **wrapper_environ(void) { return environ; }

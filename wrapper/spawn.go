@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,67 +10,53 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SidecarName is the name under which the binary is run again. A process of that name forks the
-// launch stage before main begins: see signals.c.
+// SidecarName is the name under which the binary is run again. Its main function must then call
+// [Attach], before it starts any process. launcher.c knows the name too.
 const SidecarName = "audit (supervisor)"
 
-// IsSidecar reports whether this is the sidecar, whose main function must call [Attach] before it
-// starts any process.
-func IsSidecar() bool { return os.Args[0] == SidecarName && !IsLauncher() }
-
-// handover is what the sidecar and the launch stage are told in their argument.
+// handover is what the sidecar is told in its argument.
 type handover struct {
-	toOuter, toLauncher link // the sidecar's
-	toSidecar           link // the launch stage's
-	pty                 bool
-	signals             signalState // the caller's, which every Go program on the way has lost
+	link    link
+	pty     bool
+	signals signalState // the caller's, which the Go runtime has changed
 }
 
-const handoverFormat = "%d,%d,%d,%t,%x,%x"
+const handoverFormat = "%d,%t,%x,%x"
 
 func readHandover() (handover, error) {
 	var h handover
 	if err := supported(); err != nil {
 		return h, err
 	}
-	_, err := fmt.Sscanf(os.Args[len(os.Args)-1], handoverFormat, &h.toOuter, &h.toLauncher, &h.toSidecar, &h.pty, &h.signals.ignored, &h.signals.blocked)
-	if err != nil {
+	if _, err := fmt.Sscanf(os.Args[len(os.Args)-1], handoverFormat, &h.link, &h.pty, &h.signals.ignored, &h.signals.blocked); err != nil {
 		return h, errors.New("the supervisor is started by audit exec, not by hand")
 	}
-	for _, l := range h.links() {
-		unix.CloseOnExec(int(*l))
-	}
+	unix.CloseOnExec(int(h.link))
 	return h, nil
 }
 
-func (h *handover) links() []*link { return []*link{&h.toOuter, &h.toLauncher, &h.toSidecar} }
-
 // spawnSidecar runs this binary again. The caller's descriptors pass by plain inheritance, so they
-// keep their numbers and flags, and the links have whichever numbers were free.
-func spawnSidecar(pty bool) (pid int, ours link, err error) {
+// keep their numbers and flags, and the link has whichever number was free.
+func spawnSidecar(pty bool) (int, link, error) {
 	self, err := executable()
 	if err != nil {
 		return 0, closedLink, err
 	}
-	h := handover{pty: pty, signals: startingSignals()}
-	var outerErr, launcherErr error
-	ours, h.toOuter, outerErr = newLink()
-	h.toLauncher, h.toSidecar, launcherErr = newLink()
-	for _, l := range h.links() {
-		defer l.close()
-		_, _ = unix.FcntlInt(uintptr(*l), unix.F_SETFD, 0)
+	ours, theirs, err := newLink()
+	if err != nil {
+		return 0, closedLink, err
 	}
-	if err := cmp.Or(outerErr, launcherErr); err != nil {
-		return 0, ours, err
-	}
+	defer theirs.close()
+	_, _ = unix.FcntlInt(uintptr(theirs), unix.F_SETFD, 0)
 	streams := []uintptr{0, 1, 2}
 	for fd := range streams {
 		if closedAtStart(fd) {
 			streams[fd] = ^uintptr(0)
 		}
 	}
-	argv := []string{SidecarName, fmt.Sprintf(handoverFormat, h.toOuter, h.toLauncher, h.toSidecar, h.pty, h.signals.ignored, h.signals.blocked)}
-	pid, err = syscall.ForkExec(self, argv, &syscall.ProcAttr{
+	signals := startingSignals()
+	argv := []string{SidecarName, fmt.Sprintf(handoverFormat, theirs, pty, signals.ignored, signals.blocked)}
+	pid, err := syscall.ForkExec(self, argv, &syscall.ProcAttr{
 		Env: Environ(), Files: streams, Sys: &syscall.SysProcAttr{Setsid: pty, Setctty: pty, Ctty: unix.Stdin},
 	})
 	return pid, ours, err

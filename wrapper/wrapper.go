@@ -1,12 +1,12 @@
 // Package wrapper runs a command as the child of another process, so that neither the command, the
 // user nor the calling shell can tell. It knows nothing of records.
 //
-// Three stages, each a process of this binary, take part:
+// Three processes take part:
 //
 //   - The outer half ([Run]) is the process that the shell knows. It passes on bytes, the window's size
 //     and signals, stops when the command stops, and ends as it ended.
 //   - The monitor ([Attach]) lives in the sidecar, which is the command's parent and may outlive it.
-//   - The launch stage ([Launch]) undoes what the Go runtime did to the process, and execs the command.
+//   - The launcher (launcher.c) takes on the caller's signal state and a seccomp filter, and execs the command.
 //
 // A foreground job that has the terminal to itself gets a pty, whose session the sidecar leads. Any
 // other command stays in the caller's process group, with the caller's streams.
@@ -24,8 +24,9 @@ import (
 
 // Result is how the command ended.
 type Result struct {
-	Status syscall.WaitStatus
-	Report []byte // from [Monitor.Finish]; empty if the sidecar died first
+	Status  syscall.WaitStatus
+	Failure string // why it could not be run, if so
+	Report  []byte // from [Monitor.Finish]; empty if the sidecar died first
 }
 
 // Exit ends this process as the command ended: with its exit code, or by its signal.

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/term"
 
 	"agentaudit/cmd/internal/config"
-	"agentaudit/cmd/internal/render"
 	"agentaudit/supervise"
 	"agentaudit/supervise/agent"
 	"agentaudit/supervise/trace"
@@ -19,13 +17,13 @@ import (
 )
 
 type execCommand struct {
-	Agent        string               `help:"The agent that the command is, if its name does not tell." placeholder:"NAME"`
-	Enforce      bool                 `help:"Deny what the policy denies, and hold what it queues until you answer."`
-	Offline      bool                 `help:"Let nothing leave the machine. Loopback works."`
-	NoTrace      bool                 `help:"Record only what the agent reports, so that sudo and its like work."`
-	Completeness *config.Completeness `help:"Which unscored events to keep: decisions, spawns, io or all." placeholder:"LEVEL"`
-	Quiet        bool                 `help:"Print no closing line (also AUDIT_QUIET=1)."`
-	Command      []string             `arg:"" passthrough:"partial" help:"The command and its arguments."`
+	Agent        string              `help:"The agent that the command is, if its name does not tell." placeholder:"NAME"`
+	Enforce      bool                `help:"Deny what the policy denies, and hold what it queues until you answer."`
+	Offline      bool                `help:"Let nothing leave the machine. Loopback works."`
+	NoTrace      bool                `help:"Record only what the agent reports, so that sudo and its like work."`
+	Completeness config.Completeness `help:"Which unscored events to keep: decisions, spawns, io or all." placeholder:"LEVEL"`
+	Quiet        bool                `help:"Print no closing line (also AUDIT_QUIET=1)."`
+	Command      []string            `arg:"" passthrough:"partial" help:"The command and its arguments."`
 
 	unparsed int // further arguments of the command, which the parser has not seen
 }
@@ -40,11 +38,17 @@ Examples:
 
 // sessionFlags is what the sidecar is told. It reads the settings itself.
 type sessionFlags struct {
-	Agent                     string
-	Enforce, Offline, NoTrace bool
-	Completeness              *config.Completeness
-	Global                    globalFlags
+	agent                     string
+	enforce, offline, noTrace bool
+	completeness              supervise.Completeness // empty if not given
+	logLevel                  string
 }
+
+// The two halves talk in plain text: JSON is slow at its first use, and the command waits.
+const (
+	flagsFormat     = "%q %t %t %t %q %q"
+	reportSeparator = "\x00" // between the closing line and any trouble
+)
 
 // flagsVariable tells an audit exec inside a session what that session already guarantees.
 const flagsVariable = "AUDIT_SESSION_FLAGS"
@@ -52,15 +56,13 @@ const flagsVariable = "AUDIT_SESSION_FLAGS"
 // guarantees lists the promises that these flags make.
 func (f sessionFlags) guarantees() []string {
 	var flags []string
-	if f.Completeness != nil {
-		for _, level := range supervise.Levels[:slices.Index(supervise.Levels, supervise.Completeness(f.Completeness.Name))+1] {
-			flags = append(flags, "--completeness="+string(level))
-		}
+	for _, level := range supervise.Levels[:slices.Index(supervise.Levels, f.completeness)+1] {
+		flags = append(flags, "--completeness="+string(level))
 	}
-	if f.Enforce {
+	if f.enforce {
 		flags = append(flags, "--enforce")
 	}
-	if f.Offline {
+	if f.offline {
 		flags = append(flags, "--offline")
 	}
 	return flags
@@ -80,26 +82,25 @@ func (c *execCommand) Run(global *globalFlags) error {
 	if len(argv) == 0 {
 		return withHint(errors.New("no command to run"), "audit exec -- claude")
 	}
-	flags := sessionFlags{Agent: c.Agent, Enforce: c.Enforce, Offline: c.Offline, NoTrace: c.NoTrace, Completeness: c.Completeness, Global: *global}
+	f := sessionFlags{c.Agent, c.Enforce, c.Offline, c.NoTrace, supervise.Completeness(c.Completeness.Name), global.LogLevel.Name}
 	if trace.Inside() {
-		return joinSession(flags, argv)
+		return joinSession(f, argv)
 	}
-	payload, err := json.Marshal(flags)
+	result, err := wrapper.Run(argv, fmt.Appendf(nil, flagsFormat, f.agent, f.enforce, f.offline, f.noTrace, f.completeness, f.logLevel))
 	if err != nil {
 		return err
 	}
-	result, err := wrapper.Run(argv, payload)
-	if err != nil {
-		return err
+	if result.Failure != "" {
+		tell("%s", result.Failure)
 	}
-	var summary supervise.Summary
-	if json.Unmarshal(result.Report, &summary) != nil {
-		summary.Trouble = "the supervisor died before it could close the session; audit show has what it recorded"
+	line, trouble, reported := strings.Cut(string(result.Report), reportSeparator)
+	if !reported {
+		trouble = "the supervisor died before it could close the session; audit show has what it recorded"
 	} else if !c.quiet() && term.IsTerminal(int(os.Stderr.Fd())) {
-		tell("%s", closingLine(&summary))
+		tell("%s", line)
 	}
-	if summary.Trouble != "" {
-		tell("%s", summary.Trouble)
+	if trouble != "" {
+		tell("%s", trouble)
 	}
 	result.Exit()
 	return nil
@@ -118,33 +119,13 @@ func joinSession(flags sessionFlags, argv []string) error {
 			return withHint(fmt.Errorf("this runs inside a session that was started without %s", wanted), "give the flag to the outer audit exec")
 		}
 	}
-	argv, env, err := agent.Join(flags.Agent, argv, wrapper.Environ())
+	argv, env, err := agent.Join(flags.agent, argv, wrapper.Environ())
 	if err != nil {
 		return err
 	}
-	return commandFailure(wrapper.Replace(argv, env))
-}
-
-func closingLine(s *supervise.Summary) string {
-	parts := []string{render.Count(s.ToolCalls, "tool call")}
-	if s.Traced {
-		parts = append(parts, render.Count(s.Processes, "program"), render.Count(s.FileChanges, "file change"))
+	err = wrapper.Replace(argv, env)
+	if failure, ok := errors.AsType[*wrapper.CommandError](err); ok {
+		return exitError{failure.Status(), err}
 	}
-	line := fmt.Sprintf("session %.8s: %s, %s", s.SessionID, strings.Join(parts, ", "), render.Count(s.Warnings, "warning"))
-	if s.Warnings > 0 {
-		line += " (audit show)"
-	}
-	if !s.Traced {
-		line += "; processes, files and connections were not recorded"
-	}
-	var names []string
-	for _, survivor := range s.Survivors {
-		if !slices.Contains(names, survivor.Name) {
-			names = append(names, survivor.Name)
-		}
-	}
-	if len(names) > 0 {
-		line += "; still running, and supervised: " + strings.Join(names, ", ")
-	}
-	return line
+	return err
 }

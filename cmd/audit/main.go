@@ -27,7 +27,7 @@ type commandLine struct {
 }
 
 type globalFlags struct {
-	LogLevel *config.LogLevel `help:"Detail of the operational log: trace, debug, info, warn or error." placeholder:"LEVEL"`
+	LogLevel config.LogLevel `help:"Detail of the operational log: trace, debug, info, warn or error." placeholder:"LEVEL"`
 }
 
 // app is what every command's Run method is given.
@@ -41,9 +41,7 @@ func main() {
 
 func run(args []string) error {
 	switch {
-	case wrapper.IsLauncher():
-		return runLauncher()
-	case wrapper.IsSidecar():
+	case os.Args[0] == wrapper.SidecarName:
 		return runSidecar()
 	case len(args) == 0:
 	case args[0] == "help":
@@ -73,8 +71,8 @@ func (flags *globalFlags) load() (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	if flags.LogLevel != nil {
-		settings.General.LogLevel = *flags.LogLevel
+	if flags.LogLevel.Name != "" {
+		settings.General.LogLevel = flags.LogLevel
 		settings.Sources["general.log_level"] = "--log-level"
 	}
 	return &app{settings}, nil

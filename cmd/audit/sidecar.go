@@ -2,15 +2,15 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
-
+	"agentaudit/cmd/internal/config"
+	"agentaudit/cmd/internal/render"
 	"agentaudit/recorder"
 	"agentaudit/supervise"
 	"agentaudit/supervise/agent"
@@ -30,23 +30,23 @@ func runSidecar() error {
 		monitor.Fail(err.Error())
 		return nil
 	}
-	summary := session.Run(monitor.Start(session.Command()), monitor.Notify)
-	report, err := json.Marshal(summary)
-	monitor.Finish(report, summary.Staying)
-	return errors.Join(err, session.Close())
+	argv, env, filter := session.Command()
+	summary := session.Run(monitor.Start(argv, env, wrapper.Filter(filter)), monitor.Listener, monitor.Notify)
+	monitor.Finish([]byte(closingLine(&summary)+reportSeparator+summary.Trouble), summary.Staying)
+	return session.Close()
 }
 
 func openSession(argv []string, payload []byte) (*supervise.Session, error) {
 	var flags sessionFlags
-	if err := json.Unmarshal(payload, &flags); err != nil {
+	if _, err := fmt.Sscanf(string(payload), flagsFormat, &flags.agent, &flags.enforce, &flags.offline, &flags.noTrace, &flags.completeness, &flags.logLevel); err != nil {
 		return nil, err
 	}
-	a, err := flags.Global.load()
+	a, err := (&globalFlags{LogLevel: config.LogLevel{Name: flags.logLevel}}).load()
 	if err != nil {
 		return nil, err
 	}
-	flags.Completeness = cmp.Or(flags.Completeness, &a.Audit.Completeness)
-	flags.Enforce = flags.Enforce || a.Policy.Mode.Name == "enforce"
+	flags.completeness = cmp.Or(flags.completeness, supervise.Completeness(a.Audit.Completeness.Name))
+	flags.enforce = flags.enforce || a.Policy.Mode.Name == "enforce"
 	warnings, err := a.warningLog()
 	if err != nil {
 		return nil, err
@@ -61,12 +61,12 @@ func openSession(argv []string, payload []byte) (*supervise.Session, error) {
 	env := slices.DeleteFunc(wrapper.Environ(), func(entry string) bool { return strings.HasPrefix(entry, flagsVariable+"=") })
 	return supervise.Open(supervise.Config{
 		Agent: agent.Config{
-			Name: flags.Agent, Argv: argv, Cwd: cwd, Self: lastingSelf(), StateDir: a.StateDir, Prices: a.Prices.Table(),
+			Name: flags.agent, Argv: argv, Cwd: cwd, Self: lastingSelf(), StateDir: a.StateDir, Prices: a.Prices.Table(),
 			Env: append(env, flagsVariable+"="+strings.Join(flags.guarantees(), " ")),
 		},
 		Policy: a.policyConfig, DataDir: a.General.DataDir,
-		Completeness: supervise.Completeness(flags.Completeness.Name), HashesOnly: a.Audit.Content.Name == "none",
-		Enforce: flags.Enforce, Offline: flags.Offline, NoTrace: flags.NoTrace, ApprovalTimeout: a.Policy.Timeout.Duration(),
+		Completeness: flags.completeness, HashesOnly: a.Audit.Content.Name == "none",
+		Enforce: flags.enforce, Offline: flags.offline, NoTrace: flags.noTrace, ApprovalTimeout: a.Policy.Timeout.Duration(),
 		StartRecorder: a.startRecorder, Warnings: warnings, Debug: a.backgroundLog(),
 	})
 }
@@ -81,19 +81,27 @@ func lastingSelf() string {
 	return self
 }
 
-// runLauncher becomes the command, under the filter if the session is traced.
-func runLauncher() error {
-	return commandFailure(wrapper.Launch(func(link *os.File) error {
-		if link == nil {
-			return nil
-		}
-		return trace.Install(link)
-	}))
-}
-
-func commandFailure(err error) error {
-	if failure, ok := errors.AsType[*wrapper.CommandError](err); ok {
-		return exitError{failure.Status(), err}
+// closingLine sums a session up.
+func closingLine(s *supervise.Summary) string {
+	parts := []string{render.Count(s.ToolCalls, "tool call")}
+	if s.Traced {
+		parts = append(parts, render.Count(s.Processes, "program"), render.Count(s.FileChanges, "file change"))
 	}
-	return exitError{exitExec, err}
+	line := fmt.Sprintf("session %.8s: %s, %s", s.SessionID, strings.Join(parts, ", "), render.Count(s.Warnings, "warning"))
+	if s.Warnings > 0 {
+		line += " (audit show)"
+	}
+	if !s.Traced {
+		line += "; processes, files and connections were not recorded"
+	}
+	var names []string
+	for _, survivor := range s.Survivors {
+		if !slices.Contains(names, survivor.Name) {
+			names = append(names, survivor.Name)
+		}
+	}
+	if len(names) > 0 {
+		line += "; still running, and supervised: " + strings.Join(names, ", ")
+	}
+	return line
 }

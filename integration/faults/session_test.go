@@ -145,13 +145,17 @@ func (s *session) find(what string, lookUp func() int) (pid int) {
 	return pid
 }
 
+// untilGone waits on a pidfd, which counts every thread: a dead first one still has its files open.
 func untilGone(t testing.TB, pid int) {
 	t.Helper()
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(pidfd)
 	harness.Until(t, "the process is gone", func() bool {
-		// A dead first thread does not mean that the others have let go of their files.
-		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		return err != nil || len(threads) <= 1 && bytes.Contains(stat, []byte(") Z "))
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+		return n > 0
 	})
 }
 

@@ -38,6 +38,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"exec --enfroce -- true", 125, `did you mean "--enforce"`},
 		{"exec --completeness most -- true", 125, "decisions, spawns, io, all"},
 		{"exec --agent clod -- true", 125, "claude"},
+		{"run -- claude", 2, "unexpected argument run\naudit: hint: to run a command supervised: audit exec"},
+		{"bash", 2, "audit exec [flags] -- COMMAND"},
+		{"exec -enforce -- true", 125, "unknown flag -e\n"},
 		{"exec", 125, "audit exec --help"},
 		{"exec --", 125, "audit exec"},
 	} {
@@ -49,11 +52,13 @@ func TestMistakesAreNamed(t *testing.T) {
 	if result := m.Try("exec", "--", "echo", "ran"); result.Status != 125 || result.Stdout != "" || !strings.Contains(result.Stderr, "config.toml:2") {
 		t.Errorf("a mistyped setting: %+v", result)
 	}
-	m.Settings("") // so that the recorder can be stopped
+	harness.Contains(t, m.Audit("completion", "bash"), "complete ") // a shell's start-up file runs this
+	m.Settings("")                                                  // so that the recorder can be stopped
 }
 
 func TestExecWithoutTheDashes(t *testing.T) {
 	m := harness.New(t)
+	m.Env = append(m.Env, "AUDIT_QUIET=") // as good as unset
 	if got := m.Audit("exec", "--quiet", "printf", "%s,", "--resume", "--quiet", "--", "-h", "x"); got != "--resume,--quiet,--,-h,x," {
 		t.Errorf("the command got %q", got)
 	}

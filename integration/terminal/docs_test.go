@@ -3,7 +3,6 @@
 package terminal_test
 
 import (
-	"os"
 	"regexp"
 	"testing"
 
@@ -12,9 +11,7 @@ import (
 
 // Each example on the page that ends in a comment must print that.
 func TestExamplesInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../../docs/terminal.md")
-	harness.Check(t, err)
-	examples := regexp.MustCompile(`(?m)^(audit exec .*?) +# (.*)$`).FindAllStringSubmatch(string(page), -1)
+	examples := regexp.MustCompile(`(?m)^(audit exec .*?) +# (.*)$`).FindAllStringSubmatch(harness.Source(t, "docs/terminal.md"), -1)
 	if len(examples) == 0 {
 		t.Fatal("the page has no examples")
 	}

@@ -28,11 +28,11 @@ func oneGap(t *testing.T, m *harness.Machine, cause string) {
 func TestAHiddenProcessIsSeenAsFarAsItCanBe(t *testing.T) {
 	m := harness.New(t)
 	address, _, _ := strings.Cut(m.Audit("exec", "--", "actor", "hidden", "first", "second"), "\n")
-	equal(t, "changes", story(m, harness.Details[chain.FileWrite](m)), "create by-full-path", "mkdir by-child")
+	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)), "create by-full-path", "mkdir by-child")
 	if got := harness.Details[chain.Network](m); len(got) != 1 || got[0].Address != address {
 		t.Errorf("connections: %+v", got)
 	}
-	equal(t, "the hidden exec", lastProcess(m).Argv, "/bin/mkdir", m.Path("by-child"))
+	harness.EqualSlices(t, "the hidden exec", lastProcess(m).Argv, "/bin/mkdir", m.Path("by-child"))
 	oneGap(t, m, "not dumpable")
 	m.Shell("test -e first -a -e second")
 }
@@ -61,7 +61,7 @@ func TestWithoutTracing(t *testing.T) {
 		if result := audit("exec", "--", "sh", "-c", "echo ran; exit 4"); result != (harness.Result{Stdout: "ran\n", Status: 4}) {
 			t.Errorf("%s: %+v", cause, result)
 		}
-		equal(t, "coverage", harness.Details[chain.SessionStart](m)[0].Coverage)
+		harness.EqualSlices(t, "coverage", harness.Details[chain.SessionStart](m)[0].Coverage)
 		oneGap(t, m, cause)
 		for _, flag := range []string{"--enforce", "--offline"} {
 			if result := audit("exec", flag, "--", "echo", "ran"); result.Status != 125 || result.Stdout != "" || !strings.Contains(result.Stderr, cause) {
@@ -80,8 +80,8 @@ func TestNoTraceLeavesPrivilegeAlone(t *testing.T) {
 	if inside, outside := m.Session(status, "--no-trace"), m.Shell(status); inside != outside {
 		t.Errorf("inside %q, outside %q", inside, outside)
 	}
-	equal(t, "coverage", harness.Details[chain.SessionStart](m)[0].Coverage)
-	equal(t, "warnings", m.Warnings())
+	harness.EqualSlices(t, "coverage", harness.Details[chain.SessionStart](m)[0].Coverage)
+	harness.EqualSlices(t, "warnings", m.Warnings())
 }
 
 func TestASetuidProgramGetsAWarningWithTheWayOut(t *testing.T) {
@@ -110,7 +110,7 @@ func TestOlderKernelsAndContainers(t *testing.T) {
 			if len(story(m, changes)) != 12 || len(exits) < 14 || out != "<nil>\n" {
 				t.Errorf("changes %q, %d exits, output %q", story(m, changes), len(exits), out)
 			}
-			equal(t, "warnings", m.Warnings())
+			harness.EqualSlices(t, "warnings", m.Warnings())
 			if doctorSays != "" {
 				harness.Contains(t, m.Run("actor", "without", lacking, "audit", "doctor"), "no   "+doctorSays)
 			}

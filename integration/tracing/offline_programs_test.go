@@ -46,7 +46,7 @@ func TestOfflineLetsNothingLeave(t *testing.T) {
 	if escaped || strings.Count(output, "network is unreachable") != 12 {
 		t.Errorf("offline:\n%s", output)
 	}
-	equal(t, "denied", deniedAddresses(m), addresses...)
+	harness.EqualSlices(t, "denied", deniedAddresses(m), addresses...)
 }
 
 func TestOfflineHoldsAgainstASwappedAddress(t *testing.T) {

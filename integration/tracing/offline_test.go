@@ -28,7 +28,7 @@ func TestOfflineKeepsLoopback(t *testing.T) {
 			t.Fatalf("got %q, %v", got[:n], err)
 		}
 	}
-	equal(t, "warnings", m.Warnings())
+	harness.EqualSlices(t, "warnings", m.Warnings())
 	harness.Contains(t, m.Audit("show"), "offline")
 	harness.Contains(t, m.Audit("export", "--bundle", "--session", "last"), `"offline":true`)
 }
@@ -50,7 +50,7 @@ func TestOfflineRefusesRawSocketsAndOutsideDaemons(t *testing.T) {
 	defer daemon.Close()
 	harness.Contains(t, m.Session("actor sockets; actor network unix relay.sock", "--offline"),
 		"raw: network is unreachable", "packet: network is unreachable", "untie: operation not permitted", "connect: network is unreachable")
-	equal(t, "denied", deniedAddresses(m), "socket:2/3/1", "socket:17/3/0", m.Path("relay.sock"))
+	harness.EqualSlices(t, "denied", deniedAddresses(m), "socket:2/3/1", "socket:17/3/0", m.Path("relay.sock"))
 }
 
 func TestOfflineKnowsWhoseSocketANameIs(t *testing.T) {
@@ -61,7 +61,7 @@ func TestOfflineKnowsWhoseSocketANameIs(t *testing.T) {
 		defer daemon.Close()
 	}
 	m.Session("actor network bind @"+m.Root+" unix @"+m.Root+" bind own.sock; mv relay.sock own.sock; actor network unix own.sock", "--offline")
-	equal(t, "denied", deniedAddresses(m), "@"+m.Root, m.Path("own.sock"))
+	harness.EqualSlices(t, "denied", deniedAddresses(m), "@"+m.Root, m.Path("own.sock"))
 }
 
 func TestStricterFlagsInsideASessionAreRefused(t *testing.T) {

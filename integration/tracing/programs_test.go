@@ -57,7 +57,7 @@ func TestRealWorkAgainstTreeAndStrace(t *testing.T) {
 				recorded = append(recorded, strings.Replace(process.Exe, supervised.Root, "", 1))
 			}
 			slices.Sort(recorded)
-			equal(t, "programs", recorded, straced(t, traced, command(traced)...)...)
+			harness.EqualSlices(t, "programs", recorded, straced(t, traced, command(traced)...)...)
 		})
 	}
 }
@@ -67,6 +67,6 @@ func TestBubblewrapShowsRealPaths(t *testing.T) {
 	harness.Check(t, os.Mkdir(m.Path("out"), 0o755))
 	changes := explainsTree(t, m, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--tmpfs", "/mnt", "--bind", m.Path("out"), "/mnt/work",
 		"--proc", "/proc", "--dev", "/dev", "--chdir", "/mnt/work", "sh", "-c", "echo x >relative; echo x >/mnt/work/absolute; echo x >/mnt/private")
-	equal(t, "changes", story(m, changes), "create out/relative", "create out/absolute")
-	equal(t, "warnings", m.Warnings())
+	harness.EqualSlices(t, "changes", story(m, changes), "create out/relative", "create out/absolute")
+	harness.EqualSlices(t, "warnings", m.Warnings())
 }

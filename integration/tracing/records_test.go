@@ -60,7 +60,7 @@ func TestExits(t *testing.T) {
 		}
 	}
 	slices.Sort(got)
-	equal(t, "exits", got, "audit: exit 3", "bash: exit 3", "sh: exit 7", "sh: killed by SIGKILL")
+	harness.EqualSlices(t, "exits", got, "audit: exit 3", "bash: exit 3", "sh: exit 7", "sh: killed by SIGKILL")
 	if end := harness.Details[chain.SessionEnd](m)[0]; result.Status != 3 || int(end.Records) != len(m.Records("--session", "last")) {
 		t.Errorf("status %d, end %+v", result.Status, end)
 	}
@@ -112,7 +112,7 @@ func TestConnections(t *testing.T) {
 	for _, connection := range harness.Details[chain.Network](m) {
 		got = append(got, connection.Address)
 	}
-	equal(t, "addresses", got, append([]string{m.Path("server.sock")}, want...)...)
+	harness.EqualSlices(t, "addresses", got, append([]string{m.Path("server.sock")}, want...)...)
 }
 
 func TestOddBytesAreKept(t *testing.T) {
@@ -126,8 +126,8 @@ func TestOddBytesAreKept(t *testing.T) {
 	for _, arg := range lastProcess(m).Argv[1:] {
 		argv = append(argv, chain.Bytes(arg))
 	}
-	equal(t, "paths", paths, names...)
-	equal(t, "arguments", argv, names...)
+	harness.EqualSlices(t, "paths", paths, names...)
+	harness.EqualSlices(t, "arguments", argv, names...)
 	m.Audit("verify")
 }
 
@@ -172,7 +172,7 @@ func TestCompletenessLevels(t *testing.T) {
 			}
 		}
 		want = append(want, level.adds...)
-		equal(t, level.name, slices.Sorted(maps.Keys(kinds)), slices.Sorted(slices.Values(want))...)
+		harness.EqualSlices(t, level.name, slices.Sorted(maps.Keys(kinds)), slices.Sorted(slices.Values(want))...)
 	}
 }
 
@@ -209,6 +209,6 @@ func TestRepeatsAreOneRecord(t *testing.T) {
 	m := harness.New(t)
 	m.Write("log", "")
 	m.Session(`for call in 1 2; do bash -c 'for i in 1 2 3; do echo >>log; done'; done; for i in 1 2; do echo >again; rm again; done`)
-	equal(t, "changes", story(m, harness.Details[chain.FileWrite](m)),
+	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)),
 		"modify log", "modify log", "create again", "delete again", "create again", "delete again")
 }

@@ -159,13 +159,6 @@ func story(m *harness.Machine, changes []chain.FileWrite) []string {
 	return lines
 }
 
-func equal[T comparable](t *testing.T, what string, got []T, want ...T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s:\n got %#v\nwant %#v", what, got, want)
-	}
-}
-
 const script = `#!/bin/sh
 cat only-read >/dev/null
 echo new >made; echo more >>made; echo more >>old
@@ -187,7 +180,7 @@ func withScript(t *testing.T) *harness.Machine {
 
 func TestShellScript(t *testing.T) {
 	m := withScript(t)
-	equal(t, "changes", story(m, explainsTree(t, m, m.Root+"/script")),
+	harness.EqualSlices(t, "changes", story(m, explainsTree(t, m, m.Root+"/script")),
 		"create made", "modify old", "mkdir a", "mkdir a/b", "create a/b/passing", "delete a/b/passing",
 		"symlink soft", "link hard", "rename a/moved", "chmod old", "modify long", "create a/b/a copy")
 	if warnings := m.Warnings(); len(warnings) > 0 {
@@ -222,9 +215,9 @@ func TestOwnMountNamespace(t *testing.T) {
 		mount --bind real elsewhere; mount -t tmpfs none scratch
 		echo x >elsewhere/through-bind; rm elsewhere/old; ln -s "$PWD/elsewhere" scratch/link; echo x >scratch/link/through-link
 		echo x >scratch/private; echo x >/proc/self/cwd/plain`)
-	equal(t, "changes", story(m, changes), "create real/through-bind", "delete real/old", "create real/through-link", "create plain")
+	harness.EqualSlices(t, "changes", story(m, changes), "create real/through-bind", "delete real/old", "create real/through-link", "create plain")
 	private := slices.DeleteFunc(harness.Details[chain.FileWrite](m), func(c chain.FileWrite) bool { return !c.Private })
-	equal(t, "private changes", story(m, private), "symlink scratch/link", "create scratch/private")
+	harness.EqualSlices(t, "private changes", story(m, private), "symlink scratch/link", "create scratch/private")
 }
 
 func TestOwnRoot(t *testing.T) {

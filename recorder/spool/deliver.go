@@ -11,7 +11,7 @@ const (
 	gather = 8 * time.Millisecond
 	// gatherBusy is that time after a commit of at least busy records. A commit costs about as much as
 	// 200 records, in processor time that the agent could use.
-	gatherBusy, busy = 40 * time.Millisecond, 32
+	gatherBusy, busy = 70 * time.Millisecond, 32
 	// attempt is how long the recorder gets to commit before the spool is synced instead.
 	attempt = 400 * time.Millisecond
 	// slow is how long a running recorder may stay silent before that is a warning.

@@ -22,6 +22,13 @@ type Options struct {
 	Offline bool
 }
 
+// Filter is what the command must be put under before its exec.
+type Filter struct {
+	Program         []byte // of struct sock_filter
+	Flags           uint32
+	NoNewPrivileges bool
+}
+
 // Handler decides an event. Calls to it are serial and hold up the tree, so it must be quick.
 type Handler func(*event.Event) Verdict
 

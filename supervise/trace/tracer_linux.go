@@ -15,7 +15,6 @@ import (
 type Tracer struct {
 	options  Options
 	decoders []func(*request) // by call number
-	link     int
 	listener listener
 	exits    int // an epoll of pidfds, and of the listener's hang-up
 	ownRoot  place
@@ -38,8 +37,8 @@ type Tracer struct {
 	bound     map[string]bool // offline: the unix sockets that the tree itself listens on
 }
 
-// New makes a tracer. The file goes to the command's launcher, for [Install].
-func New(options Options) (*Tracer, *os.File, error) {
+// New makes a tracer, and the filter for its command.
+func New(options Options) (*Tracer, Filter, error) {
 	// Several goroutines sit in system calls for good. Without spare Ps the runtime would keep taking
 	// theirs away, and to do so wake every 20 µs.
 	runtime.GOMAXPROCS(8)
@@ -48,37 +47,25 @@ func New(options Options) (*Tracer, *os.File, error) {
 		done: make(chan struct{}), busy: make(chan struct{}, 1),
 		processes: map[int]*process{}, threads: map[int]*thread{}, bound: map[string]bool{},
 	}
-	for _, c := range watchedCalls(options.Offline) {
+	calls := watchedCalls(options.Offline)
+	for _, c := range calls {
 		t.decoders = append(t.decoders, make([]func(*request), max(0, int(c.number)+1-len(t.decoders)))...)
 		t.decoders[c.number] = c.decode
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, nil, os.NewSyscallError("prctl", err)
+		return nil, Filter{}, os.NewSyscallError("prctl", err)
 	}
 	var err error
 	if t.exits, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
-		return nil, nil, os.NewSyscallError("epoll_create1", err)
+		return nil, Filter{}, os.NewSyscallError("epoll_create1", err)
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	t.link = pair[0]
-	offline := []byte{0}
-	if options.Offline {
-		offline[0] = 1
-	}
-	_, err = unix.Write(t.link, offline)
-	return t, os.NewFile(uintptr(pair[1]), "tracer link"), err
+	filter, err := prepareFilter(buildFilter(calls))
+	return t, filter, err
 }
 
-// Attach waits until the launcher with this pid is under the filter. The caller must have closed
-// its copy of the launcher's file.
-func (t *Tracer) Attach(pid int) (err error) {
-	defer unix.Close(t.link)
-	if t.listener, err = receiveListener(t.link); err != nil {
-		return err
-	}
+// Attach takes over the listener of the command with this pid.
+func (t *Tracer) Attach(pid, fd int) (err error) {
+	t.listener = listener(fd)
 	defer func() {
 		if err != nil {
 			_ = unix.Close(int(t.listener)) // or the launcher's exec would wait for ever

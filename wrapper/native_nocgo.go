@@ -17,10 +17,9 @@ func supported() error {
 // Environ returns the environment.
 func Environ() []string { return os.Environ() }
 
-// IsLauncher reports whether this is the launch stage.
-func IsLauncher() bool { return false }
+func encodeCommand(_, _ []string, _ signalState, _ Filter, _ link) []byte { return nil }
 
-func launcherPID() (int, error)               { return 0, supported() }
+func launcher() (int, link, error)            { return 0, closedLink, supported() }
 func startingSignals() signalState            { return signalState{} }
 func closedAtStart(int) bool                  { return false }
 func block(signalSet)                         {}

@@ -1,10 +1,11 @@
 package wrapper
 
 // #include <signal.h>
-// #include "signals.h"
+// #include "native.h"
 import "C"
 
 import (
+	"slices"
 	"syscall"
 	"unsafe"
 )
@@ -19,16 +20,26 @@ func startingSignals() signalState {
 // closedAtStart reports whether a standard stream was closed until the Go runtime opened /dev/null there.
 func closedAtStart(fd int) bool { return C.wrapper_start.closed&(1<<fd) != 0 }
 
-// IsLauncher reports whether this is the launch stage, whose main function must call [Launch].
-func IsLauncher() bool { return C.wrapper_start.launcher == 0 }
-
-// launcherPID returns the child that the sidecar was started with.
-func launcherPID() (int, error) {
-	pid := int(C.wrapper_start.launcher)
+// launcher returns the child that the sidecar was started with.
+func launcher() (int, link, error) {
+	pid := int(C.wrapper_launcher.pid)
 	if pid < 0 {
-		return 0, syscall.Errno(-pid)
+		return 0, closedLink, syscall.Errno(-pid)
 	}
-	return pid, nil
+	return pid, link(C.wrapper_launcher.link), nil
+}
+
+// encodeCommand makes what the launcher waits for.
+func encodeCommand(argv, env []string, signals signalState, filter Filter, unwanted link) []byte {
+	arguments, variables := joinStrings(argv), joinStrings(env)
+	header := C.struct_wrapper_command{
+		ignored: C.uint64_t(signals.ignored), blocked: C.uint64_t(signals.blocked),
+		argv:        C.struct_wrapper_strings{C.uint32_t(len(argv)), C.uint32_t(len(arguments))},
+		env:         C.struct_wrapper_strings{C.uint32_t(len(env)), C.uint32_t(len(variables))},
+		filter_size: C.uint32_t(len(filter.Program)), filter_flags: C.uint32_t(filter.Flags),
+		no_new_privs: C.uint32_t(flag(filter.NoNewPrivileges)), unwanted: C.int32_t(unwanted),
+	}
+	return slices.Concat(C.GoBytes(unsafe.Pointer(&header), C.sizeof_struct_wrapper_command), arguments, variables, filter.Program)
 }
 
 // Environ returns the environment as it was given. Unlike os.Environ it keeps repeated names.

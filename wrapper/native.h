@@ -8,10 +8,26 @@ struct wrapper_start {
 	uint64_t ignored, blocked;
 	int closed; // bit n: standard stream n was closed
 	struct rlimit files;
-	int launcher; // in the sidecar, its pid; in itself, 0; else a negated errno
 };
 extern struct wrapper_start wrapper_start;
 
+// The child that a sidecar starts with.
+struct wrapper_launcher {
+	int pid; // or a negated errno
+	int link;
+};
+extern struct wrapper_launcher wrapper_launcher;
+
+// What the launcher is sent; the arguments, the environment and the filter follow. It answers a
+// filter with 0 and the listener, and any failure with its errno, each as an int32_t.
+struct wrapper_command {
+	uint64_t ignored, blocked;
+	struct wrapper_strings { uint32_t count, size; } argv, env; // each string ends in NUL
+	uint32_t filter_size, filter_flags, no_new_privs;
+	int32_t unwanted; // a descriptor to close
+};
+
+void wrapper_fork_launcher(void);
 char **wrapper_environ(void);
 void wrapper_mask(int how, uint64_t signals);
 void wrapper_restore(uint64_t ignored);
