@@ -37,17 +37,6 @@ func (r *run) hookArgv() []string {
 	return []string{r.tracker.config.Self, "hook", "--socket", r.tracker.listener.Address}
 }
 
-// socketName returns what the session's socket is named for. Gemini CLI connects from Node.js, which
-// in version 20 reaches an abstract socket only if its name fills the whole address.
-func (r *run) socketName() string {
-	name := r.tracker.config.SessionID
-	if r.profile == &geminiProfile {
-		const room = 108 - len("@audit/")
-		name += strings.Repeat("-", room-len(name))
-	}
-	return name
-}
-
 func (r *run) getenv(name string) string {
 	for _, entry := range slices.Backward(r.Env) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {

@@ -75,7 +75,11 @@ func Start(config Config, sink Sink) (*Tracker, error) {
 	if t.main, err = t.newRun(launch{Name: config.Name, Argv: config.Argv, Env: config.Env, Cwd: config.Cwd}); err != nil {
 		return nil, err
 	}
-	if t.listener, err = hook.Listen(t.main.socketName(), t.serve); err != nil {
+	name := config.SessionID
+	if t.main.profile == &geminiProfile {
+		name = hook.Padded(name) // its preload connects
+	}
+	if t.listener, err = hook.Listen(name, t.serve); err != nil {
 		return nil, fmt.Errorf("opening the socket for the agent's hooks: %w", err)
 	}
 	t.main.setenv("AUDIT_SESSION", config.SessionID)

@@ -51,6 +51,13 @@ func Listen(sessionID string, serve func(*Conn)) (*Listener, error) {
 	return l, nil
 }
 
+// Padded lengthens a session's id until its socket's name fills a whole address. Node.js 20 reaches no
+// other abstract socket.
+func Padded(sessionID string) string {
+	const addressSize = 108
+	return sessionID + strings.Repeat("-", max(0, addressSize-len(address(sessionID))))
+}
+
 // Close stops accepting clients.
 func (l *Listener) Close() error { return l.socket.Close() }
 
