@@ -65,6 +65,7 @@ type codex struct {
 	*run
 	reviewer chain.Authority // who answers its questions
 	provider string          // of the latest conversation
+	unhooked bool            // no hook follows a shell command
 	lead     recent[int]     // by thread and tokens: how many more requests the transcript has told of than telemetry
 }
 
@@ -88,8 +89,8 @@ func (a *codex) hooks() []codexHook {
 		// The only hook of a run without a prompt. Codex allows it no more time.
 		return append(hooks, after, codexHook{"SessionEnd", "session_end", "", 3})
 	}
-	if !a.line.has("--ephemeral") && !a.tracker.config.Confined {
-		// Each conversation has a transcript, which tells how a command ended, and the policy has no note to add.
+	// The transcript tells how a command ended, and unless the session is confined there is no note to add.
+	if a.unhooked = !a.line.has("--ephemeral") && !a.line.has("review") && !a.tracker.config.Confined; a.unhooked {
 		after.matcher = "^[^B]" // all but Bash; its patterns cannot say not
 	}
 	return append(hooks, after)
@@ -178,6 +179,9 @@ func (a *codex) catchUp(payload jsontext.Value) {
 func (a *codex) report(payload jsontext.Value) (outcome, error) {
 	h := decode[toolHook](payload)
 	out := a.beforeTool(&h)
+	if a.unhooked && h.Transcript == "" && out.starts != nil && out.starts.kind == kindShell {
+		a.tracker.sink.Gap("codex keeps no transcript of a conversation, so the output of its commands is not recorded")
+	}
 	if h.Event == "PostToolUse" {
 		c := a.plan(h.request())
 		a.conclude(c, true, a.reviewer)

@@ -159,6 +159,17 @@ func TestCodexsTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 	}
 }
 
+func TestCodexLeavesACommandsEndOnlyToATranscript(t *testing.T) {
+	for line, want := range map[string]bool{"codex exec": true, "codex": false, "codex -C exec": false, "codex exec --ephemeral": false} {
+		tracker, sink := track(t, line, nil)
+		argv, _ := tracker.Command()
+		_, err := tracker.main.adapter.report(jsontext.Value(`{"hook_event_name":"PreToolUse","tool_name":"Bash","transcript_path":null}`))
+		if told := sink.take(); err != nil || strings.Contains(strings.Join(argv, " "), "matcher") != want || strings.Contains(told, "no transcript") != want {
+			t.Errorf("%s starts as %q, and a call without a transcript gives %q, %v", line, argv, told, err)
+		}
+	}
+}
+
 func TestAnAgentThatCannotBeSetUpStartsAsTyped(t *testing.T) {
 	locked := map[string]string{".claude/remote-settings.json": `{"model":"x","disableSideloadFlags":true}`}
 	for line, cause := range map[string]string{
