@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -30,11 +31,8 @@ func (r *request) control(target, signal int) {
 
 // leaderOf returns the process to which a thread belongs: a signal to any thread can end them all.
 func leaderOf(tid int) int {
-	status, _ := readProc(procDir(tid) + "/status")
-	if pid := procField(status, "Tgid", 10); pid != 0 {
-		return pid
-	}
-	return tid
+	pid, _ := kinOf(tid)
+	return cmp.Or(pid, tid)
 }
 
 func (r *request) controlByPidfd(signal int) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -38,9 +39,10 @@ func (r *request) exec(o operand, argv int) {
 		return
 	}
 	ev.Program.Cwd = r.workingDirectory()
+	env := sync.OnceValues(func() ([]string, error) { return r.readStrings(r.args[argv+1]) })
 	ev.Getenv = func(name string) string {
-		env, _ := r.readStrings(r.args[argv+1])
-		return lookUpVariable(env, name)
+		entries, _ := env()
+		return lookUpVariable(entries, name)
 	}
 	if r.process.ranProgram.Swap(true) {
 		r.adoptChildren()

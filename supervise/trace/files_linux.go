@@ -124,11 +124,12 @@ func (r *request) watchesRead(name string, file event.FileID) bool {
 
 // dullRead rules out most reads with one lstat. They are the bulk of all watched calls.
 func (r *request) dullRead(dir int, name string) bool {
-	if strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/dev/") {
-		return false // "self" would mean us
-	}
 	reach := name
-	if origin := r.origin(dir, name); origin != "" {
+	if own, ok := strings.CutPrefix(name, "/proc/self/"); ok && !strings.Contains(own, "/") && !r.process.ownView.Load() {
+		reach = r.thread.proc + "/" + own // runtimes keep reading their own maps and statm
+	} else if strings.HasPrefix(name, "/proc/") || strings.HasPrefix(name, "/dev/") {
+		return false // "self" would mean us
+	} else if origin := r.origin(dir, name); origin != "" {
 		reach = origin + "/" + name
 	}
 	var stat unix.Stat_t

@@ -53,9 +53,9 @@ func readProc(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	content := make([]byte, pageSize)
-	n, err := unix.Read(fd, content)
-	return content[:max(n, 0)], err
+	var content [pageSize]byte
+	n, err := unix.Read(fd, content[:])
+	return bytes.Clone(content[:max(n, 0)]), err
 }
 
 // procField returns the number on a "Name:" line, or 0.
@@ -77,21 +77,34 @@ func (t *Tracer) threadOf(tid int) *thread {
 	if known := t.threads[tid]; known != nil && (tid == known.process.PID || known.alive()) {
 		return known
 	}
-	status, err := readProc(procDir(tid) + "/status")
-	if err != nil {
+	pid, ppid := kinOf(tid)
+	if pid == 0 {
 		return nil
 	}
-	if pid := procField(status, "Tgid", 10); pid != tid {
+	if pid != tid {
 		leader := t.threadOf(pid)
 		if leader == nil {
 			return nil
 		}
 		t.sweepThreads()
 		t.threads[tid] = &thread{tid: tid, proc: procDir(tid), process: leader.process}
-	} else if _, err := t.add(pid, t.parentOf(pid, procField(status, "PPid", 10))); err != nil {
+	} else if _, err := t.add(pid, t.parentOf(pid, ppid)); err != nil {
 		return nil
 	}
 	return t.threads[tid]
+}
+
+// kinOf returns the process to which a thread belongs and that one's parent, or zeros.
+func kinOf(tid int) (pid, ppid int) {
+	// A pidfd tells much sooner than /proc (Linux 6.13).
+	if pidfd, err := unix.PidfdOpen(tid, unix.PIDFD_THREAD); err == nil {
+		defer unix.Close(pidfd)
+		if info := new(unix.PidfdInfo); ioctl(pidfd, unix.PIDFD_GET_INFO, info) == nil {
+			return int(info.Tgid), int(info.Ppid)
+		}
+	}
+	status, _ := readProc(procDir(tid) + "/status")
+	return procField(status, "Tgid", 10), procField(status, "PPid", 10)
 }
 
 // alive tells a thread from a later one with the same id: the end of a thread is not watched.
