@@ -2,6 +2,7 @@ package chain
 
 import (
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -20,4 +21,13 @@ func TestChangeIsEncodedAsAnyDetailIs(t *testing.T) {
 	if _, err := Canonical(FileWrite{Path: "\xff"}); err == nil {
 		t.Error("text that is not UTF-8 is encoded")
 	}
+}
+
+func TestTimestampHasItsLayout(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		at := time.Unix(rapid.Int64Range(0, 1<<33).Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanoseconds"))
+		if got, want := Timestamp(at.In(time.FixedZone("", 3600))), at.UTC().Format(TimeLayout); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	})
 }

@@ -12,6 +12,7 @@
 package chain
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -51,7 +52,14 @@ const Self = "audit"
 const TimeLayout = "2006-01-02T15:04:05.000000Z"
 
 // Timestamp formats t for a record.
-func Timestamp(t time.Time) string { return t.UTC().Format(TimeLayout) }
+func Timestamp(t time.Time) string {
+	// RFC3339 is the one layout that Format does not have to interpret.
+	text := t.UTC().AppendFormat(make([]byte, 0, len(TimeLayout)), time.RFC3339)
+	end := len(text) - len("Z")
+	text = strconv.AppendInt(text[:end], int64(1e6+t.Nanosecond()/1e3), 10)
+	text[end] = '.' // in place of the 1 that kept the leading zeros
+	return string(append(text, 'Z'))
+}
 
 // Record is one link of the chain, and one line of an export.
 type Record struct {

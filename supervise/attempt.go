@@ -14,7 +14,6 @@ import (
 type attempt struct {
 	pid            int
 	actor, summary string
-	brief          string // the summary of a compact record, if that is shorter
 	key, subject   string // what a warning shows: path, address, argv or target
 	hash           func() string
 	detail         func(chain.Scored) chain.Detail
@@ -24,7 +23,8 @@ func (s *Session) actor(program *event.Program) string {
 	return s.text(cmp.Or(program.Invoked, "unknown"))
 }
 
-func (s *Session) attemptOf(ev *event.Event, sc *scope) *attempt {
+// attemptOf words an event. Its summary names the files under folder, if one is given, from there.
+func (s *Session) attemptOf(ev *event.Event, sc *scope, folder string) *attempt {
 	origin := chain.Origin{PID: ev.Process.PID, ToolCallID: sc.callID}
 	a := &attempt{pid: origin.PID, actor: s.actor(&ev.Process.Program)}
 	a.hash = func() string { return hashOf(a.summary) }
@@ -43,16 +43,11 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope) *attempt {
 			Origin: origin, Path: s.text(ev.Path), Op: ev.Op, From: s.text(ev.From),
 			Replaces: ev.Op == chain.OpRename && ev.Truncate, Private: ev.Private,
 		}
-		a.key, a.subject, a.summary = "path", detail.Path, describeChange(detail.Op, detail.From, detail.Path)
-		from := detail.From
-		if ev.Op != chain.OpSymlink { // a link's text means something else once it is relative
-			from = s.inProject(from)
-		}
-		a.brief = describeChange(detail.Op, from, s.inProject(detail.Path))
+		a.key, a.subject, a.summary = "path", detail.Path, describeChange(&detail, folder)
 		a.detail = func(scored chain.Scored) chain.Detail { detail.Scored = scored; return detail }
 	case event.Read:
 		a.key, a.subject = "path", s.text(ev.Path)
-		a.summary, a.brief = "read "+a.subject, "read "+s.inProject(a.subject)
+		a.summary = "read " + relative(a.subject, folder)
 		a.detail = func(scored chain.Scored) chain.Detail {
 			return chain.FileRead{Origin: origin, Path: a.subject, Scored: scored}
 		}
@@ -79,19 +74,21 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope) *attempt {
 	return a
 }
 
-func describeChange(op chain.FileOp, from, path string) string {
-	switch op {
+func describeChange(change *chain.FileWrite, folder string) string {
+	op, path := string(change.Op), relative(change.Path, folder)
+	switch change.Op {
 	case chain.OpRename, chain.OpExchange:
-		return string(op) + " " + from + " -> " + path
-	case chain.OpLink, chain.OpSymlink:
-		return string(op) + " " + path + " -> " + from
+		return op + " " + relative(change.From, folder) + " -> " + path
+	case chain.OpLink:
+		return op + " " + path + " -> " + relative(change.From, folder)
+	case chain.OpSymlink:
+		return op + " " + path + " -> " + change.From // the link's own text
 	}
-	return string(op) + " " + path
+	return op + " " + path
 }
 
-// inProject makes a path relative if it is in the project. A record's detail has it whole.
-func (s *Session) inProject(path string) string {
-	if rest, ok := strings.CutPrefix(path, s.project); ok && len(rest) > 1 && rest[0] == '/' {
+func relative(path, folder string) string {
+	if rest, ok := strings.CutPrefix(path, folder); ok && folder != "" && len(rest) > 1 && rest[0] == '/' {
 		return rest[1:]
 	}
 	return path

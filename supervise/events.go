@@ -31,7 +31,7 @@ func (s *Session) handle(ev *event.Event) trace.Verdict {
 	}
 	s.notePrivilege(ev, sc)
 	if !hidden && !ev.Futile && s.keeps(ev.Kind) && !s.isRepeat(ev, callID, &verdict.Decision) {
-		s.write(s.attemptOf(ev, sc), chain.Scored{})
+		s.write(s.attemptOf(ev, sc, s.project), chain.Scored{}) // most records are these, so they are kept short
 	}
 	return trace.Verdict{}
 }
@@ -71,7 +71,7 @@ func (s *Session) keeps(kind event.Kind) bool {
 
 // carryOut acts on a scored event.
 func (s *Session) carryOut(ev *event.Event, sc *scope, verdict policy.Verdict) trace.Verdict {
-	a := s.attemptOf(ev, sc)
+	a := s.attemptOf(ev, sc, "")
 	decision := s.stored(verdict.Decision)
 	errno := syscall.EACCES
 	if ev.Outward {
@@ -122,11 +122,7 @@ func (s *Session) write(a *attempt, scored chain.Scored) {
 			s.summary.FileChanges++
 		}
 	}
-	if scored.Decision == nil && a.brief != "" {
-		s.record(a.actor, a.brief, detail)
-	} else {
-		s.record(a.actor, a.summary, detail)
-	}
+	s.record(a.actor, a.summary, detail)
 }
 
 func (s *Session) exited(ev *event.Event, callID string, hidden bool) {

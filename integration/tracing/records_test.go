@@ -50,6 +50,18 @@ func TestADoubleForkStaysWithItsToolCall(t *testing.T) {
 	t.Error("the orphan's file is not recorded")
 }
 
+func TestSummariesNameFilesFromTheProject(t *testing.T) {
+	m := harness.New(t)
+	m.Session(`: >a; mv a b; ln -s "$PWD/b" c; : >"$TMPDIR/d"; : >"$PWD-e"`)
+	var got []string
+	for _, record := range m.Records() {
+		if record.Type == chain.TypeFileWrite {
+			got = append(got, record.Summary)
+		}
+	}
+	harness.EqualSlices(t, "summaries", got, "create a", "rename a -> b", "symlink c -> "+m.Path("b"), "create "+m.Tmp+"/d", "create "+m.Project+"-e")
+}
+
 func TestExits(t *testing.T) {
 	m := harness.New(t)
 	result := m.Try("exec", "--", "bash", "-c", `sh -c 'exit 7'; sh -c 'kill -9 $$'; exit 3`)

@@ -9,9 +9,9 @@ import (
 const (
 	// gather is how long records wait for others to share their commit.
 	gather = 8 * time.Millisecond
-	// gatherBusy is that time after a commit of at least busy records. A commit costs about as much as
-	// 200 records, in processor time that the agent could use.
-	gatherBusy, busy = 70 * time.Millisecond, 32
+	// rest is the least time from a commit of busy records or more to the next. A commit costs about as
+	// much as 200 records, in processor time that the agent could use.
+	rest, busy = 70 * time.Millisecond, 4
 	// attempt is how long the recorder gets to commit before the spool is synced instead.
 	attempt = 400 * time.Millisecond
 	// slow is how long a running recorder may stay silent before that is a warning.
@@ -25,7 +25,7 @@ func (w *Writer) deliver() {
 	link := link{Writer: w}
 	defer link.drop()
 	_ = link.connect(0) // a recorder that has to start may as well do so now
-	for wait := gather; w.await(wait); {
+	for next := (time.Time{}); w.await(next); {
 		before := link.answered
 		for since, synced := time.Now(), int64(0); ; {
 			began := time.Now()
@@ -44,20 +44,20 @@ func (w *Writer) deliver() {
 			case <-time.After(attempt/4 - time.Since(began)):
 			}
 		}
-		if wait = gather; link.answered-before >= busy {
-			wait = gatherBusy
+		if link.answered-before >= busy {
+			next = time.Now().Add(rest)
 		}
 	}
 }
 
-func (w *Writer) await(others time.Duration) (open bool) {
+func (w *Writer) await(next time.Time) (open bool) {
 	select {
 	case <-w.wake:
 	case <-w.closing:
 		return false
 	}
 	select {
-	case <-time.After(others):
+	case <-time.After(max(gather, time.Until(next))):
 	case <-w.urgent:
 	case <-w.closing:
 		return false

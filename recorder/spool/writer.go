@@ -260,7 +260,10 @@ func (w *Writer) Close() error {
 	}
 	err = errors.Join(err, w.file.Sync(), w.file.Close())
 	if conn, dialErr := Dial(w.DataDir); dialErr == nil {
-		return errors.Join(err, conn.Send(Request{Op: OpCommit, Session: w.SessionID}), conn.Close())
+		defer conn.Close()
+		if conn.Send(Request{Op: OpCommit, Session: w.SessionID}) == nil { // else it has just left
+			return err
+		}
 	}
 	return errors.Join(err, w.StartRecorder())
 }
