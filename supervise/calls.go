@@ -27,10 +27,7 @@ func (s *Session) CallStarted(call *event.Call) {
 	sc.readSecret = sc.readSecret || sc.declared.ReadSecret
 	// Until a hook or the kernel lets us stop it, the call is only seen.
 	decision := s.stored(sc.declared.Decision)
-	decision.Action, decision.Outcome = cmp.Or(decision.Action, chain.ActionAllow), chain.OutcomeAllowed
-	if decision.Action != chain.ActionAllow {
-		decision.Outcome = chain.OutcomeObserved
-	}
+	decision.Action, decision.Outcome = cmp.Or(decision.Action, chain.ActionAllow), unenforced(decision.Action)
 	sc.note(decision)
 	if decision.Outcome = s.outcome(sc, &sc.declared); decision.Outcome != "" {
 		sc.warned = s.flag(sc, nil, decision)

@@ -25,15 +25,21 @@ func (s *Session) stored(decision chain.Decision) chain.Decision {
 	return decision
 }
 
+// unenforced is the outcome of a call that nothing stops.
+func unenforced(action chain.Action) chain.Outcome {
+	if action == chain.ActionQueue || action == chain.ActionDeny {
+		return chain.OutcomeObserved
+	}
+	return chain.OutcomeAllowed
+}
+
 // outcome says what happens to a call, or nothing if that is up to the user.
 func (s *Session) outcome(sc *scope, verdict *policy.Verdict) chain.Outcome {
-	switch {
+	switch seen := unenforced(verdict.Action); {
 	case verdict.Guard:
 		return chain.OutcomeDenied
-	case verdict.Action != chain.ActionQueue && verdict.Action != chain.ActionDeny:
-		return chain.OutcomeAllowed
-	case !s.config.Enforce:
-		return chain.OutcomeObserved
+	case seen == chain.OutcomeAllowed || !s.config.Enforce:
+		return seen
 	case verdict.Action == chain.ActionDeny:
 		return chain.OutcomeDenied
 	}
