@@ -3,7 +3,9 @@ package wrapper
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,12 +13,17 @@ import (
 // ptyCapacity is more than any pty holds. It ends a drain that a talkative survivor would keep going.
 const ptyCapacity = 256 << 10
 
+// turn is how long a flood of output runs without yielding. After 10 ms the runtime would preempt it,
+// and then look again every 20 µs, which takes a fifth of the relay's processor time.
+const turn = 8 * time.Millisecond
+
 // screen carries output from the pty's master to the user's terminal. Both are non-blocking.
 type screen struct {
 	user, master int
 	buffer       [16 << 10]byte
 	output       []byte // read, and not yet shown
-	closed       bool   // nobody has the slave open
+	yielded      time.Time
+	closed       bool // nobody has the slave open
 }
 
 func (s *screen) close() {
@@ -33,6 +40,10 @@ func (s *screen) fill(raw bool) bool {
 		return false
 	}
 	s.output = s.buffer[:n]
+	if time.Since(s.yielded) > turn {
+		runtime.Gosched()
+		s.yielded = time.Now()
+	}
 	if !raw && addsReturns(s.master) && addsReturns(s.user) {
 		s.output = bytes.ReplaceAll(s.output, []byte("\r\n"), []byte("\n"))
 	}

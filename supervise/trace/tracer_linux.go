@@ -105,10 +105,18 @@ func (t *Tracer) Idle() bool { return t.listener.orphaned() }
 // BlocksPrivilege reports whether setuid programs run without their privilege in a traced tree.
 func BlocksPrivilege() bool { return !isAdmin() }
 
+// turn is how long a worker runs without yielding. After 10 ms the runtime would preempt it, and then
+// look again every 20 µs.
+const turn = 8 * time.Millisecond
+
 // serve answers calls. One worker is as fast as two, so a second exists only while one is stuck.
 func (t *Tracer) serve() {
 	r := &request{tracer: t}
-	for t.waiting.CompareAndSwap(0, 1) {
+	for yielded := time.Now(); t.waiting.CompareAndSwap(0, 1); {
+		if time.Since(yielded) > turn {
+			runtime.Gosched()
+			yielded = time.Now()
+		}
 		err := t.listener.receive(&r.notification)
 		t.served.Add(1)
 		t.waiting.Store(0)
