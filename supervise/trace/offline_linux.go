@@ -3,14 +3,12 @@ package trace
 import (
 	"errors"
 	"net/netip"
-	"os"
 	"strconv"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"agentaudit/chain"
 	"agentaudit/supervise/event"
 )
 
@@ -23,44 +21,6 @@ import (
 func leaves(to netip.AddrPort) bool {
 	const dns = 53 // resolvers on loopback relay outward
 	return to.Port() == dns || !to.Addr().IsLoopback() && !to.Addr().IsUnspecified()
-}
-
-// noteBound takes a unix socket's name for the tree's own, unless the bind is about to fail because
-// another program has it.
-func (t *Tracer) noteBound(name string) {
-	if !t.options.Offline {
-		return
-	}
-	if strings.HasPrefix(name, "@") {
-		if taken, _ := os.ReadFile("/proc/net/unix"); strings.Contains(string(taken), " "+name+"\n") {
-			return
-		}
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.bound[name] = true
-}
-
-// followName keeps bound true as socket files move and go. The lock is held.
-func (t *Tracer) followName(ev *event.Event) {
-	switch ev.Op {
-	case chain.OpDelete:
-		delete(t.bound, ev.Path)
-	case chain.OpRename, chain.OpLink, chain.OpExchange:
-		ours := t.bound[ev.From] && ev.Op != chain.OpExchange
-		if ev.Op != chain.OpLink {
-			delete(t.bound, ev.From)
-		}
-		if delete(t.bound, ev.Path); ours {
-			t.bound[ev.Path] = true
-		}
-	}
-}
-
-func (t *Tracer) isBound(name string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.bound[name]
 }
 
 // setns keeps an offline caller out of network namespaces that others have connected.

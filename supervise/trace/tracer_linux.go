@@ -34,7 +34,9 @@ type Tracer struct {
 	threads   map[int]*thread
 	exiting   []exit
 	sweepAt   int
-	bound     map[string]bool // offline: the unix sockets that the tree itself listens on
+
+	bound             map[string]int // offline: the unix sockets that the tree itself listens on, each with its bind's number
+	binds, sweptBinds int
 }
 
 // New makes a tracer, and the filter for its command.
@@ -45,7 +47,7 @@ func New(options Options) (*Tracer, Filter, error) {
 	t := &Tracer{
 		options: options, ownRoot: placeOf("/"), uid: uint32(os.Geteuid()),
 		done: make(chan struct{}), busy: make(chan struct{}, 1),
-		processes: map[int]*process{}, threads: map[int]*thread{}, bound: map[string]bool{},
+		processes: map[int]*process{}, threads: map[int]*thread{}, bound: map[string]int{},
 	}
 	calls := watchedCalls(options.Offline)
 	for _, c := range calls {
