@@ -16,8 +16,8 @@ func parseAndRun(grammar any, flags *globalFlags, args []string) error {
 		kong.Description("Record what coding agents do, and prove the record unchanged."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Vars{"version": "audit " + version}, kong.Bind(flags), kong.BindSingletonProvider(flags.load))
-	if len(args) == 0 && os.Getenv("COMP_LINE") != "" {
-		kongplete.Complete(parser)
+	if typed := os.Getenv("COMP_LINE"); len(args) == 0 && typed != "" {
+		completeLine(parser, strings.Fields(typed))
 	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		parser.Model.DefaultCmd = nil // so that a mistyped command gets a suggestion
@@ -40,6 +40,15 @@ func parseAndRun(grammar any, flags *globalFlags, args []string) error {
 		return exitError{exitExec, err}
 	}
 	return err
+}
+
+// completeLine prints what could follow, and exits. Until a command is named, the default one's flags could.
+func completeLine(parser *kong.Kong, typed []string) {
+	root := parser.Model
+	if !slices.ContainsFunc(root.Children, func(command *kong.Node) bool { return slices.Contains(typed, command.Name) }) {
+		root.Flags = append(root.Flags, root.DefaultCmd.Flags...)
+	}
+	kongplete.Complete(parser)
 }
 
 // usageError adds a hint to the parser's error, and drops the guesses that mislead.

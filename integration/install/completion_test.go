@@ -38,6 +38,7 @@ func TestShellsCompleteAsTheUserTypes(t *testing.T) {
 			tmux("send-keys", setUp+"; expr 12345 + 1", "Enter")
 			shows("12346")
 			for typed, want := range map[string]string{
+				"audit --err":                "audit --errors",
 				"audit sess":                 "audit sessions",
 				"audit exec --off":           "audit exec --offline",
 				"audit daemon sto":           "audit daemon stop",
