@@ -65,8 +65,7 @@ func (j *job) hear() (result Result, over bool, err error) {
 	m, err := j.link.receive()
 	switch status := syscall.WaitStatus(m.number); {
 	case err != nil:
-		result, err = j.orphaned()
-		return result, true, err
+		return Result{}, true, j.orphaned()
 	case m.kind == kindFailed:
 		return Result{}, true, errors.New(string(m.body))
 	case m.kind == kindStarted:
@@ -197,11 +196,8 @@ func (j *job) finish(status syscall.WaitStatus) Result {
 }
 
 // orphaned deals with the sidecar's death before the command's end.
-func (j *job) orphaned() (Result, error) {
+func (j *job) orphaned() error {
 	status := reap(j.signals.sidecar)
-	if j.command == nil && status.Signaled() && setOf(unix.SIGHUP, unix.SIGINT, unix.SIGTERM).has(status.Signal()) {
-		return Result{Status: status}, nil // it was still in our group, and took what was meant for the command
-	}
 	if j.command != nil {
 		_ = j.command.Kill() // its watched calls would all fail from now on
 	}
@@ -209,7 +205,7 @@ func (j *job) orphaned() (Result, error) {
 	if status.Signaled() {
 		cause = status.Signal().String()
 	}
-	return Result{}, fmt.Errorf("the supervisor died (%s), and the command cannot run without it", cause)
+	return fmt.Errorf("the supervisor died (%s), and the command cannot run without it", cause)
 }
 
 func (j *job) close() {

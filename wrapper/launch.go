@@ -67,7 +67,9 @@ func (m *Monitor) Listener() (int, error) {
 // explainEnd tells the outer half if the command's exec has failed.
 func (m *Monitor) explainEnd() {
 	_, err := m.launcherAnswer()
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+	if errors.Is(err, unix.ENOSYS) {
+		m.outbox <- message{kind: kindNotRun, body: []byte("the supervisor could not start tracing, most likely for too many open files (ulimit -n)")}
+	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		m.outbox <- message{kind: kindNotRun, body: []byte((&CommandError{m.name, errno}).Error())}
 	}
 }

@@ -67,8 +67,9 @@ static void install(const struct wrapper_command *command) {
 	int listener;
 	pthread_t sender;
 	pthread_mutex_lock(&installing);
-	if ((errno = pthread_create(&sender, NULL, send_listener, &listener)) != 0 ||
-	    (command->no_new_privs && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) ||
+	if ((errno = pthread_create(&sender, NULL, send_listener, &listener)) != 0) fail(125);
+	wrapper_restore(command->ignored); // only now: the C library takes a signal for itself with its first thread
+	if ((command->no_new_privs && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) ||
 	    (listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, command->filter_flags, &program)) < 0)
 		fail(125);
 	pthread_mutex_unlock(&installing);
@@ -83,10 +84,10 @@ static void launch(void) {
 	struct wrapper_command *command = receive(sizeof *command);
 	char **argv = receive_strings(command->argv), **env = receive_strings(command->env);
 	close(command->unwanted);
-	wrapper_restore(command->ignored);
 	if (command->filter_size > 0) install(command);
+	else wrapper_restore(command->ignored);
 	wrapper_exec(argv, env, command->blocked);
-	fail(errno == ENOENT ? 127 : 126);
+	fail(errno == ENOENT ? 127 : errno == ENOSYS ? 125 : 126); // ENOSYS: nobody listens
 }
 
 // above_streams moves a descriptor off the standard streams, which the caller may have closed.
@@ -96,12 +97,17 @@ static int above_streams(int fd) {
 	return moved;
 }
 
+// leave_job takes the sidecar out of the caller's process group. Signals that it got there were meant for
+// the command, and may have come before the fork. The outer half sees to job control.
+static void leave_job(void) {
+	setsid(); // with a pty we lead a session already
+	uint64_t early = wrapper_take_pending();
+	EACH_SIGNAL(sig) if (early & BIT(sig) && sig != SIGTSTP && sig != SIGCONT) kill(wrapper_launcher.pid, sig);
+}
+
+// Every signal is blocked from the start, and in the launcher stays so until it acts as it would on the command.
 void wrapper_fork_launcher(void) {
 	if (strcmp(program_invocation_name, "audit (supervisor)") != 0) return;
-	// Signals wait until they act as they would on the command.
-	sigset_t all, old;
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &old);
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0 || (wrapper_launcher.link = above_streams(ends[0])) < 0 ||
 	    (sidecar = above_streams(ends[1])) < 0 || (wrapper_launcher.pid = fork()) < 0) {
@@ -111,6 +117,7 @@ void wrapper_fork_launcher(void) {
 		launch();
 	} else {
 		close(sidecar);
+		leave_job();
 	}
-	sigprocmask(SIG_SETMASK, &old, NULL);
+	wrapper_mask(SIG_SETMASK, 0);
 }

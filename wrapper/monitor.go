@@ -45,8 +45,10 @@ func Attach() (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
+	outerPID := os.Getppid()
+	outerGroup, _ := unix.Getpgid(outerPID) // if it is gone, the link says so
 	m := &Monitor{
-		outer: h.link, signals: h.signals, outerPID: os.Getppid(), pty: h.pty, standsForJob: h.pty || unix.Getpgrp() == os.Getppid(),
+		outer: h.link, signals: h.signals, outerPID: outerPID, pty: h.pty, standsForJob: h.pty || outerGroup == outerPID,
 		outbox: make(chan message, 256), awake: make(chan struct{}, 1), outerGone: make(chan struct{}),
 	}
 	fds, err := inherited()
@@ -78,7 +80,6 @@ func Attach() (*Monitor, error) {
 
 // detach frees the sidecar from what the caller meant for the command.
 func detach() {
-	_, _ = unix.Setsid() // with a pty we lead a session already
 	// Caught and dropped: were they ignored, our children would inherit that.
 	catch(setOf(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM), -1)
 	nameProcess("audit")

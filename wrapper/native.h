@@ -2,6 +2,8 @@
 #include <sys/resource.h>
 
 // A set of signals is a uint64_t in which bit n-1 stands for signal n.
+#define BIT(sig) ((uint64_t)1 << ((sig) - 1))
+#define EACH_SIGNAL(sig) for (int sig = 1; sig < NSIG && sig <= 64; sig++)
 
 // What the process was started with, before the Go runtime changed it.
 struct wrapper_start {
@@ -30,6 +32,7 @@ struct wrapper_command {
 void wrapper_fork_launcher(void);
 char **wrapper_environ(void);
 void wrapper_mask(int how, uint64_t signals);
+uint64_t wrapper_take_pending(void);
 void wrapper_restore(uint64_t ignored);
 void wrapper_exec(char **argv, char **env, uint64_t blocked);
 void wrapper_catch(uint64_t signals, int fd);

@@ -13,9 +13,6 @@
 
 #include "native.h"
 
-#define BIT(sig) ((uint64_t)1 << ((sig) - 1))
-#define EACH_SIGNAL(sig) for (int sig = 1; sig < NSIG && sig <= 64; sig++)
-
 extern char **environ;
 struct wrapper_start wrapper_start;
 
@@ -106,14 +103,19 @@ void wrapper_suffer(int sig, int with_group) {
 	if (changed) sigaction(sig, &old, NULL);
 }
 
+uint64_t wrapper_take_pending(void) {
+	sigset_t pending;
+	sigpending(&pending);
+	uint64_t bits = to_bits(&pending);
+	// Ignoring a signal discards it.
+	EACH_SIGNAL(sig) if (bits & BIT(sig)) signal(sig, signal(sig, SIG_IGN));
+	return bits;
+}
+
 // testify answers each byte on fd with the signals that have come since the last one.
 static void testify(int fd) {
 	for (char question; read(fd, &question, 1) == 1;) {
-		sigset_t pending;
-		sigpending(&pending);
-		uint64_t bits = to_bits(&pending);
-		// Ignoring a signal discards it.
-		EACH_SIGNAL(sig) if (bits & BIT(sig)) signal(sig, SIG_IGN), signal(sig, SIG_DFL);
+		uint64_t bits = wrapper_take_pending();
 		(void)!write(fd, &bits, sizeof bits);
 	}
 }

@@ -70,10 +70,10 @@ func (j *job) start() error {
 	}
 	j.terminal = interpose(fds)
 	j.pty = j.terminal != nil
-	// Nobody could report a stop of the next two stages, so Ctrl-Z stays pending until the command's exec.
-	block(setOf(unix.SIGTSTP))
+	// The sidecar starts in our group, where no signal is meant for it.
+	block(^signalSet(0))
 	j.signals.sidecar, j.link, err = spawnSidecar(j.pty)
-	unblock(setOf(unix.SIGTSTP))
+	unblock(^signalSet(0))
 	_ = unix.Dup2(stderr, unix.Stderr) // both are open
 	_ = unix.Close(stderr)
 	if err != nil {

@@ -3,7 +3,9 @@
 package terminal_test
 
 import (
+	"errors"
 	"math/rand/v2"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +44,28 @@ func TestASignalDuringTheStartIsNotLost(t *testing.T) {
 	}
 	if warnings := m.Warnings(); len(warnings) > 0 {
 		t.Errorf("an interrupted start is no fault: %q", warnings)
+	}
+}
+
+// As after nohup, or a script's "&".
+func TestAnIgnoredSignalDuringTheStartDoesNoHarm(t *testing.T) {
+	m := harness.New(t)
+	for range 5 {
+		cmd := m.Command("sh", "-c", "trap '' HUP INT; echo; exec audit exec -- sh -c 'echo >&2; exit 7' 2>&1")
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		output, err := cmd.StdoutPipe()
+		harness.Check(t, err)
+		harness.Check(t, cmd.Start())
+		_, err = output.Read(make([]byte, 1))
+		harness.Check(t, err)
+		for silent := true; silent; time.Sleep(100 * time.Microsecond) {
+			harness.Check(t, errors.Join(unix.Kill(-cmd.Process.Pid, unix.SIGHUP), unix.Kill(-cmd.Process.Pid, unix.SIGINT)))
+			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(output.(*os.File).Fd()), Events: unix.POLLIN}}, 0)
+			silent = n <= 0
+		}
+		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 7 {
+			t.Fatalf("the wrapper ended with %v", cmd.ProcessState)
+		}
 	}
 }
 

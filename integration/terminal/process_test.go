@@ -3,6 +3,7 @@
 package terminal_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -42,6 +43,7 @@ func TestInheritance(t *testing.T) {
 			for _, signals := range []string{"HUP", "INT QUIT", "PIPE", "TERM USR1 CHLD TTOU 40"} {
 				s.run("(trap '' "+signals+"; "+show+")", "SigIgn")
 			}
+			s.run("probe spawning "+show, "SigIgn")
 			s.run("probe blocking "+show, "SigBlk:\t0000000000414200")
 			s.run("(trap '' HUP; $W sh -c 'kill -HUP 0; echo lived')", "lived")
 		}},
@@ -63,6 +65,18 @@ func TestInheritance(t *testing.T) {
 			s.run(`($W bash -c '` + burn + `'; read -a stat </proc/$BASHPID/stat; ((stat[15] >= 30)))`)
 		}},
 	})
+}
+
+func TestTooFewDescriptorsAreNotTheCommandsFault(t *testing.T) {
+	m := harness.New(t)
+	m.Session("true") // or each session would wait for a recorder that it cannot start
+	for limit := 10; limit < 20; limit++ {
+		result := m.Finish(m.Command("sh", "-c", fmt.Sprintf("ulimit -n %d; exec audit exec -- echo ran", limit)))
+		ran := result.Status == 0 && result.Stdout == "ran\n"
+		if refused := result.Status == 125 && strings.Contains(result.Stderr, "too many open files"); !ran && !refused {
+			t.Errorf("with %d descriptors: %+v", limit, result)
+		}
+	}
 }
 
 func TestSurvivors(t *testing.T) {

@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -108,6 +110,8 @@ int main(int argc, char **argv) {
 		execvp(argv[2], argv + 2);
 		return 1;
 	}
+	MODE("spawning") // runs the rest as make does, which leaves the C library's own signals ignored
+		return posix_spawnp(NULL, argv[2], NULL, NULL, argv + 2, environ) != 0 || wait(NULL) < 0;
 	MODE("can-return-keys") return ioctl(0, TIOCSTI, NULL) < 0 && errno != EFAULT;
 	MODE("no-tiocsti") { // runs the rest as on a kernel with dev.tty.legacy_tiocsti=0
 		struct sock_filter filter[] = {
