@@ -5,6 +5,7 @@ package faults_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -36,10 +37,17 @@ func atRandomMoments(t *testing.T, fault func(s *session, pause func())) {
 func TestKilledWrapper(t *testing.T) {
 	atRandomMoments(t, func(s *session, pause func()) {
 		pause()
-		supervisor := s.supervisor()
+		// Stopped, it cannot start a supervisor between the look and the kill.
+		harness.Check(s.T, s.cmd.Process.Signal(unix.SIGSTOP))
+		_, err := unix.Wait4(s.cmd.Process.Pid, nil, unix.WUNTRACED, nil)
+		harness.Check(s.T, err)
+		children := harness.WithChildren(s.cmd.Process.Pid)[1:]
 		harness.Check(s.T, s.cmd.Process.Kill())
 		s.wait()
-		untilGone(s.T, supervisor)
+		for _, child := range children {
+			pid, _ := strconv.Atoi(child)
+			untilGone(s.T, pid)
+		}
 		if len(files(s.Machine)) > 0 {
 			if ends := harness.Details[chain.SessionEnd](s.Machine); len(ends) != 1 || ends[0].Signal == "" {
 				s.T.Errorf("the session should have ended by a signal: %+v", ends)
