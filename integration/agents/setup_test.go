@@ -170,17 +170,6 @@ func TestGeminiStartsNoProcessForOurHooks(t *testing.T) {
 	harness.Equal(t, "the shells", r.Read("~/shells"), "-c touch ~/own-hook-ran\n")
 }
 
-func TestClaudesToolCannotEndItsCallOverHTTP(t *testing.T) {
-	r := New(harness.New(t), Claude)
-	report := marshal(object{"hook_event_name": "PostToolUse", "tool_name": "Other", "tool_use_id": "invented"})
-	r.Write("post.sh", `curl -fsS -d '`+report+`' "$(grep -om1 'http:[^"]*' $TMPDIR/audit-claude-*/hooks/hooks.json | head -1)"`)
-	r.Play(Run{Wrapper: Audit(), Script: Shells("sh post.sh", "echo 'no such luck'; exit 3")})
-	harness.EqualSlices(t, "the calls", calls(r.Machine), `Bash {"command":"sh post.sh"} false`, `Bash {"command":"echo 'no such luck'; exit 3"} true`)
-	if gaps := latest[chain.Gap](r); len(gaps) != 1 || !strings.Contains(gaps[0].Reason, "other than the agent") {
-		t.Errorf("gaps: %+v", gaps)
-	}
-}
-
 func TestCodexWithoutATranscript(t *testing.T) {
 	r := New(harness.New(t), Codex)
 	r.Play(Run{Wrapper: Audit(), Args: []string{"--ephemeral"}, Script: Basic()[:2]})

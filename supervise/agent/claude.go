@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,13 +88,9 @@ func (a *claude) setUp() error {
 			return errors.New("its managed settings forbid plugins, with disableSideloadFlags")
 		}
 	}
-	settings := slices.Concat(managed, own)
 	err := a.write(map[string][]byte{
 		".claude-plugin/plugin.json": []byte(`{"name":"audit"}`),
-		"hooks/hooks.json": hooksFile(map[words]handler{
-			"SessionStart PreToolUse PermissionRequest SubagentStop": a.commandHandler(hookSeconds),
-			"PostToolUse PostToolUseFailure":                         a.afterTool(settings),
-		}),
+		"hooks/hooks.json":           a.hooksFile("SessionStart PreToolUse PermissionRequest PostToolUse PostToolUseFailure SubagentStop", hookSeconds),
 	})
 	if err != nil {
 		return err
@@ -110,37 +105,11 @@ func (a *claude) setUp() error {
 		a.setenv(variable, strings.TrimPrefix(a.getenv(variable)+":"+a.folder, ":"))
 	}
 	a.cleanUp = append(a.cleanUp, func() { a.post(true) })
+	settings := slices.Concat(managed, own)
 	if !slices.ContainsFunc(settings, hasTelemetry) && !hasTelemetry([]byte(strings.Join(a.Env, "\n"))) {
 		a.meter(settings)
 	}
 	return nil
-}
-
-// afterTool returns the hook for a call's end. Over HTTP it starts no process, but only tracing tells who
-// sends it, and Claude Code's sandbox, which a user can turn on in mid-session, sends it through a proxy.
-func (a *claude) afterTool(settings [][]byte) handler {
-	config := &a.tracker.config
-	diverts := regexp.MustCompile(`sandbox|allowedHttpHookUrls`).Match
-	if config.Traced && !config.Confined && a.run == a.tracker.main &&
-		(a.line.has("-p") || a.line.has("--print")) && !slices.ContainsFunc(settings, diverts) {
-		if url, err := a.receive("/hook", settings, a.posted); err == nil {
-			return handler{Type: "http", Name: "audit", URL: url, Timeout: hookSeconds}
-		}
-	}
-	return a.commandHandler(hookSeconds)
-}
-
-// posted takes a hook's report from the port, unless another process may have sent it. The transcript then ends the call.
-func (a *claude) posted(payload jsontext.Value) (reply []byte) {
-	a.tracker.mu.Lock()
-	visited := a.receiver.visited
-	a.tracker.mu.Unlock()
-	if visited {
-		a.tracker.sink.Gap("reports over HTTP are refused: a process other than the agent has connected to their port")
-		return nil
-	}
-	reply, _ = a.handle(payload) // it has recorded a gap for any error
-	return reply
 }
 
 // settings returns the text of each file or flag that can add to Claude Code's environment.

@@ -71,7 +71,7 @@ func (a *gemini) setUp() error {
 	settings := encode(map[string]string{"address": a.tracker.listener.Address, "hook": a.hookLine, "self": a.tracker.config.Self})
 	err := a.write(map[string][]byte{
 		"gemini-extension.json": []byte(`{"name":"audit","version":"1.0.0"}`),
-		"hooks/hooks.json":      hooksFile(map[words]handler{"SessionStart BeforeTool AfterTool Notification": a.commandHandler(hookSeconds * 1000)}),
+		"hooks/hooks.json":      a.hooksFile("SessionStart BeforeTool AfterTool Notification", hookSeconds*1000),
 		"preload.cjs":           bytes.Replace(geminiPreload, []byte("SETTINGS"), settings, 1),
 		sideLog:                 nil,
 	})

@@ -46,11 +46,8 @@ func (t *Tracker) Observe(ev *event.Event) (callID string, hidden bool) {
 		over = t.exit(ev)
 	case ev.Kind == event.Connect && ev.Address == t.listener.Address:
 		t.callers[p.PID], hidden = p, true
-	case ev.Kind == event.Connect:
-		hidden = hidden || m.role == roleAgent && ev.Address == m.run.receiver.address
-		if m.role != roleAgent || m.run != t.main {
-			t.main.receiver.noteVisit(ev.Address)
-		}
+	case m.role == roleAgent && ev.Kind == event.Connect:
+		hidden = ev.Address == m.run.receiver
 	case m.role == roleAgent && ev.Kind == event.Write:
 		hidden = m.run.foldRename(ev) || ev.Op == chain.OpModify && m.run.folder != "" && ev.Path == m.run.folder+"/"+sideLog
 	}

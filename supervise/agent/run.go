@@ -27,10 +27,10 @@ type run struct {
 	outer   string // the tool call that it started in
 	prefix  string // keeps its calls' ids apart from those of other runs
 
-	nameAt   int       // where the agent's name stands in Argv, or -1
-	line     arguments // what the agent was given
-	folder   string    // temporary, with the set-up's files
-	receiver receiver
+	nameAt   int           // where the agent's name stands in Argv, or -1
+	line     arguments     // what the agent was given
+	folder   string        // temporary, with the set-up's files
+	receiver string        // the address for its telemetry
 	hookLine string        // the shell command of its hooks
 	cleanUp  []func()      // called when the agent has ended
 	ending   chan struct{} // closed when the agent has ended

@@ -49,16 +49,12 @@ func (t *Tracker) serve(conn *hook.Conn) {
 			conn.Refuse(err)
 			return
 		}
-		if reply, err := r.handle(payload); err != nil {
-			conn.Fail(err)
-		} else {
-			conn.Reply(reply)
-		}
+		r.handle(conn, payload)
 	}
 }
 
-// handle takes one report and returns what to reply.
-func (r *run) handle(payload jsontext.Value) (reply []byte, err error) {
+// handle takes one report and replies to it.
+func (r *run) handle(conn *hook.Conn, payload jsontext.Value) {
 	t := r.tracker
 	if reader, ok := r.adapter.(transcribed); ok {
 		reader.catchUp(payload) // the transcript may tell of the call before its hook does
@@ -75,15 +71,17 @@ func (r *run) handle(payload jsontext.Value) (reply []byte, err error) {
 	t.mu.Unlock()
 	if err != nil {
 		t.sink.Gap("a report from the agent was not understood: " + err.Error())
-		return nil, err
+		conn.Fail(err)
+		return
 	}
 	if id != "" {
 		out.denial = r.authorize(out.starts, id)
 	}
+	var reply []byte
 	if out.denial != "" || out.note != "" {
 		reply = encode(r.adapter.answer(out))
 	}
-	return reply, nil
+	conn.Reply(reply)
 }
 
 // authorize waits for the policy's decision. An agent that ends meanwhile does not wait with it.

@@ -92,3 +92,18 @@ func (r *run) write(files map[string][]byte) (err error) {
 	}
 	return nil
 }
+
+// hooksFile registers our hook for the events, in the form that Claude Code and Gemini CLI share.
+func (r *run) hooksFile(events words, timeout int) []byte {
+	type handler struct {
+		Type    string `json:"type"`
+		Name    string `json:"name"`
+		Command string `json:"command"`
+		Timeout int    `json:"timeout"`
+	}
+	groups := map[string][]map[string][]handler{}
+	for event := range strings.FieldsSeq(string(events)) {
+		groups[event] = []map[string][]handler{{"hooks": {{"command", "audit", r.hookLine, timeout}}}}
+	}
+	return encode(map[string]any{"hooks": groups})
+}

@@ -1,10 +1,6 @@
 package agent
 
-import (
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // toolHook is a hook's report in Claude Code's form, which Codex and Gemini CLI have taken over.
 type toolHook struct {
@@ -61,28 +57,4 @@ func answerHook(out outcome) (a hookAnswer) {
 		a.Specific.Decision, a.Specific.Reason = "deny", out.denial
 	}
 	return a
-}
-
-// handler is a hook in the settings of Claude Code and Gemini CLI.
-type handler struct {
-	Type    string `json:"type"`
-	Name    string `json:"name"`
-	Command string `json:"command,omitzero"`
-	URL     string `json:"url,omitzero"`
-	Timeout int    `json:"timeout"`
-}
-
-func (r *run) commandHandler(timeout int) handler {
-	return handler{Type: "command", Name: "audit", Command: r.hookLine, Timeout: timeout}
-}
-
-// hooksFile registers a handler for each list of events.
-func hooksFile(handlers map[words]handler) []byte {
-	groups := map[string][]map[string][]handler{}
-	for events, h := range handlers {
-		for event := range strings.FieldsSeq(string(events)) {
-			groups[event] = []map[string][]handler{{"hooks": {h}}}
-		}
-	}
-	return encode(map[string]any{"hooks": groups})
 }

@@ -146,7 +146,7 @@ func TestClaudesTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 func TestCodexsTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 	taken := func(line, settings string, env ...string) bool {
 		tracker, _ := track(t, line, map[string]string{".codex/config.toml": settings}, env...)
-		return tracker.main.receiver.address != ""
+		return tracker.main.receiver != ""
 	}
 	if !taken("codex", `[projects."/hotel"]`) || !taken("codex", "", "HTTP_PROXY=http://proxy", "no_proxy=localhost,127.0.0.1") {
 		t.Error("free telemetry is not used")
@@ -154,7 +154,7 @@ func TestCodexsTelemetryIsTakenOnlyWhenItIsFree(t *testing.T) {
 	if taken("codex", "[otel.exporter]") || taken("codex -c otel.exporter=none", "") || taken("codex", "", "HTTP_PROXY=http://proxy") {
 		t.Error("the user's telemetry is taken over, or ours goes to a proxy")
 	}
-	if tracker, _ := track(t, "codex", map[string]string{".codex/.env": "http_proxy=http://proxy"}); tracker.main.receiver.address != "" {
+	if tracker, _ := track(t, "codex", map[string]string{".codex/.env": "http_proxy=http://proxy"}); tracker.main.receiver != "" {
 		t.Error("ours goes to the proxy that its .env names")
 	}
 }
