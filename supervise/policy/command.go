@@ -43,7 +43,7 @@ var languages = []language{
 var (
 	scriptEndings = []string{".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php"}
 	// toolFolders hold scripts that people call without their ending.
-	toolFolders = []string{"/node_modules/", "/usr/share/", "/usr/lib/", "/google-cloud-sdk/", "/.yarn/", "/corepack/"}
+	toolFolders = []string{"/node_modules/", "/usr/share/", "/usr/lib/", "/google-cloud-sdk/", ".yarn/", "/corepack/"}
 )
 
 // programName drops the folder, version and ending: python3.11 is python, gcc-12 is gcc, and npm-cli.js is npm.
@@ -152,8 +152,12 @@ func (c *command) abs(path string) string {
 	return filepath.Join(c.cwd, path)
 }
 
-// family returns the tool that a plug-in or helper is named after: cargo for cargo-audit.
+// family returns the tool that a plug-in or helper is named after: cargo for cargo-audit. A script
+// such as aws-report.py has none.
 func (c *command) family() string {
+	if c.interpreter != "" && filepath.Ext(c.file) != "" {
+		return c.name
+	}
 	family, _, _ := strings.Cut(c.name, "-")
 	return family
 }
