@@ -14,9 +14,10 @@ func isSecretName(name string) bool {
 		return false
 	}
 	rest, last := cutWord(name)
-	if equalFold(last, "pwd") || equalFold(last, "auth") {
+	if equalFold(last, "auth") {
 		return true
 	}
+	ending := last
 	for rest != "" && containsFold(holders, last) { // as in SecretString and secret_key_base
 		rest, last = cutWord(rest)
 	}
@@ -30,11 +31,12 @@ func isSecretName(name string) bool {
 		secret = containsFold(keyKinds, before)
 	case equalFold(last, "pass") || equalFold(last, "pw") || equalFold(last, "pat"): // PASS alone is a test's result
 		secret = before != "" || name[0] == '-'
-	case hasSecretEnding(last):
+	case equalFold(last, "pwd") || hasSecretEnding(last):
 		secret = true
-	case variable: // as in API_TOKEN_PROD
+	case variable && !containsFold(aboutSecret, ending): // as in API_TOKEN_PROD and API_KEY_PROD
 		for rest, word := cutWord(rest); word != "" && !secret; rest, word = cutWord(rest) {
-			secret = hasSecretEnding(word) && !containsFold(aboutSecret, last)
+			_, kind := cutWord(rest)
+			secret = hasSecretEnding(word) || equalFold(word, "key") && containsFold(keyKinds, kind)
 		}
 	}
 	return secret

@@ -51,6 +51,7 @@ var cases = []string{
 	"me:«p@ss»@tcp(db:3306)/x", `os.Setenv("API_KEY", "«abc»")`, "define('DB_PASSWORD', '«abc»');", "ENV API_TOKEN «abc»", "gh secret set API_KEY --body «abc» -R x",
 	"user=me&pass=«abc»&x=1", `{"user":"me","pass":"«abc»"}`, "secret_key_base: «abc»", "client-key-data: «" + random + "»", `"SecretString": "«abc»"`,
 	"curl --cookie '«session=abc»' url", "ssh-keygen -N «pw» -f key", "ldapsearch -w «pw»", "ASK_API_KEY=«abc»",
+	"STRIPE_API_KEY_PROD=«abc»", "API_KEY_FILE=name", "CACHE_KEY_PROD=abc", "SECRET_FILE_DATA=«abc»", "DB_PWD_VALUE=«abc»",
 	"- name: DB_PASSWORD\n  value: «pw»\n- name: PORT\n  value: 80", `{"name":"API_KEY","value":"«abc»"}`, "curl -ume:«pw» url", "app --token \\\n  «abc» -v",
 	"API_KEY ?= «abc»", "api_key: str = '«abc»'", `const token: string = "«abc»";`, "api.key=«abc»", "API key: «abc»", "get(url, auth=«('me', 'pw'»))", "auth: «dXNlcjpwdw==»",
 

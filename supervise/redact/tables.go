@@ -102,6 +102,7 @@ var aboutSecret = []string{
 	"file", "path", "dir", "url", "uri", "name", "id", "count", "type", "limit", "length", "size", "ttl", "expiry",
 	"helper", "command", "cmd", "enabled", "required", "endpoint", "store", "arn", "header", "fd", "descriptor", "usage",
 	"host", "port", "region", "issuer", "audience", "provider", "algorithm", "mode", "timeout", "version", "seconds", "minutes",
+	"prefix", "alias",
 }
 
 // plainValues follow secret names in code, settings and messages.
