@@ -152,3 +152,14 @@ func TestMistakesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRuleIsLost(t *testing.T) {
+	for file, want := range map[string]string{
+		rule + strings.Replace(rule, "rules", "Rules", 1):     ":4: policy.rules must be written in the same letter case",
+		"[policy]\nrules = {filter = 'privilege', score = 0}": ":2: policy.rules takes tables",
+	} {
+		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: %v", file, err)
+		}
+	}
+}

@@ -84,6 +84,9 @@ func (o *outline) setting(table place, node *unstable.Node) error {
 	if err != nil {
 		return err
 	}
+	if at.isRules() && node.Value().Kind != unstable.Array {
+		return at.wants()
+	}
 	return o.value(at, node.Value())
 }
 

@@ -18,6 +18,9 @@ type Policy struct {
 
 // checkRules notes where each rule stands in the settings file, and names the line of a bad one.
 func (s *Settings) checkRules(lines []map[string]int) error {
+	if len(lines) != len(s.Policy.Rules) { // the decoder starts the list anew at each spelling
+		return fmt.Errorf("%s: policy.rules must be written in the same letter case each time", s.at(lines[len(lines)-1]["policy.rules"]))
+	}
 	for i := range s.Policy.Rules {
 		rule, start := &s.Policy.Rules[i], lines[i]["policy.rules"]
 		rule.Source = s.at(start)
