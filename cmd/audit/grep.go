@@ -105,7 +105,9 @@ func (c *grepCommand) nothing(r *reading) error {
 		return exitError{status: exitFinding}
 	}
 	hint := "secrets are masked, and prompts and the bodies of files are never recorded"
-	if !c.FixedStrings && regexp.QuoteMeta(c.Pattern) != c.Pattern {
+	if strings.Contains(c.Pattern, "~/") {
+		hint = "paths are recorded whole: write out your home folder in place of ~"
+	} else if !c.FixedStrings && regexp.QuoteMeta(c.Pattern) != c.Pattern {
 		hint = "-F takes the pattern as plain text"
 	} else if !c.IgnoreCase {
 		hint = "-i matches in any letter case"

@@ -31,7 +31,7 @@ func parseAndRun(grammar any, flags *globalFlags, args []string) error {
 		command = selected.FullPath()
 	}
 	if err != nil {
-		err = usageError(err, command, args)
+		err = usageError(asTyped(err, parsed.Flags(), args), command, args)
 	} else {
 		err = parsed.Run()
 	}
@@ -59,11 +59,25 @@ func usageError(err error, command string, args []string) error {
 	if wraps || command == "audit" && len(args) > 0 && isProgram(args[0]) {
 		hint = "to run a command supervised: audit exec [flags] -- COMMAND"
 	}
+	if (command == "audit verify" || command == "audit diagnose") && strings.HasPrefix(cause, "unexpected argument") {
+		hint = "to check a file: " + command + " --path FILE"
+	}
 	// Every short flag is one edit away from every other.
 	if wraps || len(cause) == len("unknown flag -x") && strings.HasPrefix(cause, "unknown flag -") {
 		err = errors.New(cause)
 	}
 	return withHint(err, hint)
+}
+
+// asTyped names a flag with a bad value by its letter, if that is how it was given.
+func asTyped(err error, flags []*kong.Flag, args []string) error {
+	for _, flag := range flags {
+		cause, named := strings.CutPrefix(err.Error(), "--"+flag.Name+":")
+		if named && flag.Short != 0 && !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag.Name) }) {
+			return errors.New("-" + string(flag.Short) + ":" + cause)
+		}
+	}
+	return err
 }
 
 func isProgram(name string) bool {

@@ -53,7 +53,9 @@ func TestMistypedFlagsAreExplained(t *testing.T) {
 		"log --project=":                  "--project is empty",
 		"log --tail 5":                    "-n 5",
 		"--tail many":                     `"many" is not a whole number`,
-		"log -n -1":                       "must not be negative",
+		"log -n -1":                       "audit: -n: must not be negative",
+		"log --last=-1":                   "audit: --last: must not be negative",
+		"verify out.jsonl":                "audit verify --path FILE",
 		"--since today --until yesterday": "--since today is after --until yesterday",
 	} {
 		result := m.Try(strings.Fields(command)...)
@@ -92,4 +94,19 @@ func TestAStorySaysThatItsStartIsDeleted(t *testing.T) {
 	harness.Lacks(t, m.Audit("show"), "left out")
 	m.Audit("prune", "--before", "2098-03-21")
 	harness.Contains(t, m.Audit("show", "--only", "secrets"), "first records are left out")
+}
+
+func TestCallLeavesOutTheLauncherOfItsShell(t *testing.T) {
+	m := newMachine(t)
+	s := begin(m, "cc", "2026-03-20", m.Project)
+	s.add("exe", "launch", chain.Process{Origin: chain.Origin{PID: 77}, Argv: []string{"launch", "npm install"}})
+	s.call("Bash", "npm install", false, func(o chain.Origin) {
+		o.PID = 77
+		s.add("npm", "npm install", chain.Process{Origin: o, Argv: []string{"npm", "install"}})
+	})
+	s.end()
+	harness.Contains(t, m.Audit("show", "--all"), "launch")
+	if shown := m.Audit("show", "--call", "npm install"); strings.Contains(shown, "launch") {
+		t.Error(shown)
+	}
 }

@@ -42,6 +42,35 @@ func TestGrepFlags(t *testing.T) {
 	harness.Contains(t, m.Audit("grep", "said .make"), `Bash: make … said "make"`)
 }
 
+func TestGrepFindsEveryPieceOfAFileRecordAsShown(t *testing.T) {
+	m := newMachine(t)
+	s := begin(m, "cc", "2026-03-20", "/srv/my app")
+	s.call("Bash", "make", false, func(o chain.Origin) {
+		s.add("mv", "rename a -> src/b", chain.FileWrite{Origin: o, Op: chain.OpRename, From: "/srv/my app/a", Path: "/srv/my app/src/b"})
+	})
+	s.end()
+	const shown = "rename /srv/my app/a -> /srv/my app/src/b"
+	harness.Contains(t, m.Audit("grep", "^rename.*/srv"), shown)
+
+	db, err := store.Open(m.Data)
+	harness.Check(t, err)
+	defer db.Close()
+	snapshot, err := query.Take(db)
+	harness.Check(t, err)
+	for start := range len(shown) {
+		for end := start + 1; end <= len(shown); end++ {
+			pattern, err := query.Compile(shown[start:end], query.PatternOptions{Fixed: true})
+			harness.Check(t, err)
+			found := 0
+			for _, err := range snapshot.Grep(query.Search{Pattern: pattern, Filter: query.Filter{Types: []chain.Type{chain.TypeFileWrite}}}) {
+				harness.Check(t, err)
+				found++
+			}
+			harness.Equal(t, shown[start:end], found, 1)
+		}
+	}
+}
+
 // plainLines is a second, simple reading of what grep searches.
 func plainLines(r chain.Record) []string {
 	values := []string{string(r.Type), r.Actor, r.Summary}

@@ -86,7 +86,7 @@ func (search *Search) mark(records []chain.Record) (hits []Hit) {
 	a := search.Pattern.automata.Get().(*automaton)
 	defer search.Pattern.automata.Put(a)
 	for i := range records {
-		a.text = index.AppendText(a.text[:0], &records[i])
+		a.text = search.Pattern.appendText(a.text[:0], &records[i])
 		if match := (a.find(a.text) >= 0) != search.Invert; match || search.hasContext() {
 			hits = append(hits, Hit{Record: &records[i], Match: match})
 		}

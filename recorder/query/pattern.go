@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,6 +20,8 @@ type PatternOptions struct{ IgnoreCase, Fixed, Word bool }
 type Pattern struct {
 	expression *regexp.Regexp // its first group is what was asked for
 	need       index.Need
+	// spansPaths is set if a match can hold both a space and a slash.
+	spansPaths bool
 	automata   sync.Pool
 }
 
@@ -53,7 +56,26 @@ func Compile(pattern string, options PatternOptions) (*Pattern, error) {
 		return nil, err
 	}
 	program, err := syntax.Compile(parsed.Simplify())
-	return &Pattern{expression, needOf(parsed), sync.Pool{New: func() any { return newAutomaton(program) }}}, err
+	if err != nil {
+		return nil, err
+	}
+	spansPaths := canMatch(program, ' ') && canMatch(program, '/')
+	return &Pattern{expression, needOf(parsed), spansPaths, sync.Pool{New: func() any { return newAutomaton(program) }}}, nil
+}
+
+func canMatch(program *syntax.Prog, r rune) bool {
+	return slices.ContainsFunc(program.Inst, func(inst syntax.Inst) bool { return len(inst.Rune) > 0 && inst.MatchRune(r) })
+}
+
+// appendText appends the text to search, which has a file record's summary both as it is stored and
+// as it is shown. Any piece of the second that lacks a space or a slash is in the indexed text too.
+func (p *Pattern) appendText(text []byte, r *chain.Record) []byte {
+	text = index.AppendText(text, r)
+	if p.spansPaths && (r.Type == chain.TypeFileRead || r.Type == chain.TypeFileWrite) {
+		subject, _ := chain.Decode[Subject](r) // a stand-in has none
+		text = append(append(text, '\n'), subject.Describe(r)...)
+	}
+	return text
 }
 
 // needOf returns the text that every match holds.
@@ -64,13 +86,29 @@ func needOf(re *syntax.Regexp) index.Need {
 	}
 	switch {
 	case re.Op == syntax.OpLiteral:
-		return index.Text(string(re.Rune))
+		return needOfText(string(re.Rune))
 	case re.Op == syntax.OpAlternate:
 		return index.Any(needs...)
 	case re.Op == syntax.OpConcat, re.Op == syntax.OpCapture, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Min > 0:
 		return index.All(needs...)
 	}
 	return index.Need{}
+}
+
+// needOfText needs the longest pieces that lack a space or a slash; see [Pattern.appendText].
+func needOfText(text string) index.Need {
+	var needs []index.Need
+	start, last := 0, -1
+	for i := range len(text) {
+		if text[i] != ' ' && text[i] != '/' {
+			continue
+		}
+		if last >= 0 && text[last] != text[i] {
+			needs, start = append(needs, index.Text(text[start:i])), last+1
+		}
+		last = i
+	}
+	return index.All(append(needs, index.Text(text[start:]))...)
 }
 
 // Spans returns where the pattern matches in one line.

@@ -70,6 +70,7 @@ type Process struct {
 
 	step     *Step
 	kept     bool // it is under its step
+	launcher bool // it ran outside any call, and became a call's program
 	depth    int
 	replaced *Process // the program that this process ran before
 	test     *TestRun
@@ -162,7 +163,7 @@ func (s *Story) Focus(text string) (found []*Step) {
 		var search func([]*Process)
 		search = func(processes []*Process) {
 			for _, process := range processes {
-				if holds(strings.Join(process.Argv, " ")) && !process.RunsScript() {
+				if holds(strings.Join(process.Argv, " ")) && !process.RunsScript() && !process.launcher {
 					part.Processes = append(part.Processes, process)
 				} else {
 					search(process.Children)

@@ -32,6 +32,9 @@ func (t *teller) takeProcess(e *entry) {
 	}
 	t.adoptFork(p)
 	p.replaced, t.running[e.PID] = t.running[e.PID], p
+	if p.replaced != nil && p.replaced.step == t.outside && step != t.outside {
+		p.replaced.launcher = true
+	}
 	if step.tests == 0 && runsTests(p.Argv) {
 		t.settleEdits()
 		t.edits = fileTree{}
