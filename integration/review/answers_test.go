@@ -110,3 +110,13 @@ func TestCallLeavesOutTheLauncherOfItsShell(t *testing.T) {
 		t.Error(shown)
 	}
 }
+
+func TestRestoringOneFileIsListedWithoutAWarning(t *testing.T) {
+	m := newMachine(t)
+	m.Shell(`git init -q; echo a > notes; git add notes; echo b > notes; audit exec -- sh -c 'git checkout -- notes; true'`)
+	shown := m.Audit("show", "--only", "git")
+	harness.Contains(t, shown, "git checkout throws away uncommitted changes to the files it names (score 1)")
+	if strings.Contains(shown, "flagged") {
+		t.Error(shown)
+	}
+}

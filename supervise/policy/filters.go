@@ -38,6 +38,7 @@ func filters() []filter {
 		{"persistence", 4, exec | write, (*Policy).persists},
 		{"outside-overwrite", 4, write, (*Policy).overwritesOutside},
 		{"secret-argument", 4, exec, (*Policy).exposesSecret},
+		{"git-restore", 1, exec, (*Policy).restoresFiles},
 		{"secret-read-in-passing", 1, read, (*Policy).readsSecretInPassing},
 	}
 }

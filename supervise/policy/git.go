@@ -57,6 +57,13 @@ func (p *Policy) destroysGitWork(a *attempt) string {
 	if a.Kind == event.Write {
 		return p.damagesRepository(a)
 	}
+	return p.judgeGit(a, gitLoss)
+}
+
+func (p *Policy) restoresFiles(a *attempt) string { return p.judgeGit(a, namedLoss) }
+
+// judgeGit returns what loss says of a git command, unless nobody's work is at stake.
+func (p *Policy) judgeGit(a *attempt, loss func(git *command) string) string {
 	if a.command.name != "git" {
 		return ""
 	}
@@ -64,7 +71,7 @@ func (p *Policy) destroysGitWork(a *attempt) string {
 	if a.Getenv != nil && a.Getenv("GIT_WORK_TREE") != "" {
 		git.cwd = git.abs(a.Getenv("GIT_WORK_TREE"))
 	}
-	reason := gitLoss(&git)
+	reason := loss(&git)
 	if reason == "" || git.name != "push" && (!p.isWorkTree(&git) || a.isFreshClone(git.cwd)) {
 		return ""
 	}
@@ -108,7 +115,7 @@ func gitLoss(git *command) string {
 			return "git " + git.name + " throws away uncommitted changes"
 		}
 	case "restore":
-		if everything && (!git.has("--staged") && !git.hasFlag("S") || git.has("--worktree") || git.hasFlag("W")) {
+		if everything && restoresWorkTree(git) {
 			return "git restore throws away uncommitted changes"
 		}
 	case "rm":
@@ -142,6 +149,19 @@ func gitLoss(git *command) string {
 		return "git " + git.name + " rewrites history"
 	}
 	return ""
+}
+
+// namedLoss is [gitLoss] for the files that a command names, which is mostly an edit being undone.
+func namedLoss(git *command) string {
+	restores := git.name == "restore" && restoresWorkTree(git) || git.name == "checkout" && slices.Contains(git.args[:max(len(git.args)-1, 0)], "--")
+	if !restores || git.onlyAsksForHelp() || gitLoss(git) != "" {
+		return ""
+	}
+	return "git " + git.name + " throws away uncommitted changes to the files it names"
+}
+
+func restoresWorkTree(restore *command) bool {
+	return !restore.has("--staged") && !restore.hasFlag("S") || restore.has("--worktree") || restore.hasFlag("W")
 }
 
 // gitWorkers change a repository's own files as git does.
