@@ -50,6 +50,7 @@ func TestFullScreenPrograms(t *testing.T) {
 			}
 		}},
 		{"tmux", func(s *shell) {
+			s.Write("~/.tmux.conf", "set -g assume-paste-time 0\n") // or a prefix key that comes quickly is taken for text
 			s.unseen(func() {
 				s.T.Cleanup(func() { s.Finish(s.Command("tmux", "-S", "socket", "kill-server")) })
 				s.start("$W tmux -S socket new 'echo ready; read x; echo $x-shown; read y; ls socket >result; echo $y >>result'")
