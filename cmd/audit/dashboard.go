@@ -44,7 +44,7 @@ func (c *dashboardCommand) Run(a *app) error {
 		return fmt.Errorf("cannot close the dashboard to supervised sessions: %w", err)
 	}
 	defer release()
-	debug.SetMemoryLimit(96 << 20) // twice what the longest story keeps
+	debug.SetMemoryLimit(storyMemory)
 	a.catchUp()
 	server := dashboard.New(dashboard.Config{DataDir: a.General.DataDir, Home: query.Home(), Verify: a.verifyForDashboard}, port)
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -11,6 +12,9 @@ import (
 	"agentaudit/cmd/internal/render"
 	"agentaudit/recorder/query"
 )
+
+// storyMemory is twice what the longest story keeps. Within a reader's usual limit the collector would never rest.
+const storyMemory = 96 << 20
 
 type showCommand struct {
 	Name string   `arg:"" optional:"" name:"session" help:"A prefix of the session's id. Without it, the latest."`
@@ -44,6 +48,7 @@ func (c *showCommand) Run(a *app) error {
 		if r.filter.Project != "" && r.session.Project != r.filter.Project {
 			return nothing("no session is recorded"+c.String(), "that session's project is "+query.Printable(r.session.Project))
 		}
+		debug.SetMemoryLimit(storyMemory)
 		narrator := query.Narrator{Filter: r.filter, Home: r.out.Home, Lists: len(c.Only) > 0}
 		story, err := narrator.Tell(r.Snapshot, r.session)
 		if err != nil {
