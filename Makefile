@@ -42,7 +42,7 @@ test-race:
 agents:
 	integration/agents/install
 
-# Takes about 20 minutes, and 10 GB under TMPDIR. BENCH=Tracing runs a part.
+# Takes about 25 minutes, and 10 GB under TMPDIR. BENCH=Tracing runs a part.
 BENCH ?= .
 bench: agents
 	go test -tags=bench -timeout=3h -run='^$$' -bench='$(BENCH)' -benchtime=1x ./integration/bench
