@@ -119,6 +119,11 @@ func replay(t *testing.T, root string, before map[string]file, changes []chain.F
 // project folder, and claim none that is not there.
 func explainsTree(t *testing.T, m *harness.Machine, command ...string) []chain.FileWrite {
 	t.Helper()
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("warnings: %q\nrecords:\n%s", m.Warnings(), m.Try("log").Stdout)
+		}
+	})
 	before := snapshot(t, m.Project)
 	m.Write(m.Root+"/clock/first", "")
 	first := snapshot(t, m.Root+"/clock")[m.Root+"/clock/first"].changed

@@ -158,9 +158,13 @@ func (r *request) hasEntries(folder string) bool {
 		return false
 	}
 	defer unix.Close(fd)
-	n, _ := unix.Getdents(fd, r.scratch[:512]) // enough for . and .. and the longest name
-	_, count, _ := unix.ParseDirent(r.scratch[:max(n, 0)], 1, nil)
-	return count > 0
+	// A signal to us ends a listing after any entry, even after "." alone.
+	for {
+		n, _ := unix.Getdents(fd, r.scratch[:512]) // enough for . and .. and the longest name
+		if _, count, _ := unix.ParseDirent(r.scratch[:max(n, 0)], 1, nil); count > 0 || n <= 0 {
+			return count > 0
+		}
+	}
 }
 
 // findBoth finds the two files of a rename or link.
