@@ -133,7 +133,7 @@ func (r *recorder) closeStore() {
 	if r.writer == nil {
 		return
 	}
-	if spool.InPlace(r.lockFile) {
+	if spool.InPlace(r.Lock) {
 		r.saveHead()
 	}
 	r.writer.Close()

@@ -5,16 +5,12 @@ package recorder
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"agentaudit/chain"
 	"agentaudit/recorder/spool"
@@ -37,6 +33,8 @@ type Options struct {
 	Warnings, Log *slog.Logger
 	// Idle is how long the recorder stays without a session or a request. 0 is for ever.
 	Idle time.Duration
+	// Lock is the writer lock, if it is held already.
+	Lock *os.File
 
 	// CatchUp, if set, lets whatever is derived from the chain read the new records. It is called at
 	// start, within seconds of a commit, before leaving, and before any record is pruned,
@@ -47,16 +45,8 @@ type Options struct {
 	Erased func(chain.Ranges) error
 }
 
-// Errors of taking and holding the lock.
-var (
-	ErrRunning   = errors.New("a recorder is running")
-	ErrDisplaced = errors.New("the data folder was deleted or moved")
-)
-
 type recorder struct {
 	Options
-	lock     *flock.Flock
-	lockFile *os.File
 	signer   *chain.Signer
 	warned   sync.Map
 	work     chan struct{} // there is something to commit
@@ -85,41 +75,13 @@ func (p Place) file(names ...string) string {
 	return filepath.Join(p.DataDir, filepath.Join(names...))
 }
 
-// Running reports whether a recorder, or audit compact, holds the data folder's lock.
-func Running(dataDir string) bool {
-	probe := flock.New(filepath.Join(dataDir, spool.LockFile), flock.SetFlag(os.O_RDONLY))
-	defer probe.Close()
-	free, err := probe.TryRLock()
-	return err == nil && !free
-}
-
-// acquire takes the lock. A holder that does not answer may be a recorder that is leaving, or a probe.
-func acquire(options Options) (*recorder, error) {
-	if err := CheckFolder(options.DataDir); err != nil {
-		return nil, err
-	}
-	r := &recorder{Options: options, work: make(chan struct{}, 1), derive: make(chan struct{}, 1)}
-	r.lock = flock.New(r.file(spool.LockFile))
-	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		locked, err := r.lock.TryLock()
-		if err != nil {
+func acquire(options Options) (r *recorder, err error) {
+	if options.Lock == nil {
+		if options.Lock, err = Lock(options.DataDir); err != nil {
 			return nil, err
 		}
-		if locked {
-			break
-		}
-		conn, err := spool.Dial(r.DataDir)
-		if err == nil {
-			conn.Close()
-		}
-		if err == nil || time.Since(began) > 2*time.Second {
-			return nil, ErrRunning
-		}
 	}
-	var err error
-	if r.lockFile, err = os.OpenFile(r.lock.Path(), os.O_WRONLY, 0); err != nil {
-		return nil, errors.Join(err, r.lock.Close())
-	}
+	r = &recorder{Options: options, work: make(chan struct{}, 1), derive: make(chan struct{}, 1)}
 	r.announce()
 	if r.signer, err = r.Place.signer(); err != nil {
 		r.warnOnce("the signing key cannot be used, so checkpoints get a temporary one", err)
@@ -127,10 +89,7 @@ func acquire(options Options) (*recorder, error) {
 	return r, nil
 }
 
-// announce writes our pid, which also wakes whoever follows the log.
-func (r *recorder) announce() {
-	_, _ = r.lockFile.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0) // only a convenience
-}
+func (r *recorder) announce() { Announce(r.Lock, os.Getpid()) }
 
 func (r *recorder) release() {
 	r.mu.Lock()
@@ -139,8 +98,7 @@ func (r *recorder) release() {
 	for _, f := range r.feeds {
 		f.Close()
 	}
-	r.lockFile.Close()
-	r.lock.Close()
+	unlock(r.Lock)
 }
 
 // Run records until it is stopped, its context ends, or it has been idle for long enough.
@@ -187,7 +145,7 @@ func (r *recorder) record(ctx context.Context) error {
 			active = time.Now()
 		case <-alarm.C:
 		}
-		if !spool.InPlace(r.lockFile) {
+		if !spool.InPlace(r.Lock) {
 			return ErrDisplaced
 		}
 		r.queue.Lock()

@@ -65,7 +65,7 @@ func (r *recorder) attempt(ctx context.Context, what string, work func() error) 
 }
 
 func (r *recorder) catchUp(ctx context.Context) error {
-	if r.CatchUp == nil || !spool.InPlace(r.lockFile) {
+	if r.CatchUp == nil || !spool.InPlace(r.Lock) {
 		return nil
 	}
 	return store.View(r.DataDir, func(reader *store.Reader, _ store.State) error { return r.CatchUp(ctx, reader) })
@@ -75,7 +75,7 @@ func (r *recorder) catchUp(ctx context.Context) error {
 func (r *recorder) exclusively(use func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !spool.InPlace(r.lockFile) {
+	if !spool.InPlace(r.Lock) {
 		return ErrDisplaced
 	}
 	if err := r.openStore(); err != nil {

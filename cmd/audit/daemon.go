@@ -59,7 +59,7 @@ func (c daemonRunCommand) Run(a *app) error {
 			return err
 		}
 		if c.Background {
-			options.Idle, options.Log = time.Minute, a.backgroundLog()
+			options.Idle, options.Log, options.Lock = time.Minute, a.backgroundLog(), recorder.InheritedLock(a.General.DataDir)
 		}
 		switch err := a.runRecorder(ctx, options); {
 		case errors.Is(err, recorder.ErrRunning):
@@ -152,7 +152,12 @@ func (daemonStopCommand) Run(a *app) error {
 		tell("the recorder is not running")
 		return nil
 	}
-	conn, err := spool.Connect(dataDir, 5*time.Second, func() error { return nil })
+	conn, err := spool.Connect(dataDir, startPatience, func() error {
+		if !recorder.Running(dataDir) {
+			return errors.New("it has left")
+		}
+		return nil
+	})
 	if err != nil && recorder.Running(dataDir) {
 		return fmt.Errorf("pid %d holds the lock and does not answer: %w", spool.RecorderPID(dataDir), err)
 	} else if err != nil {

@@ -17,28 +17,36 @@ import (
 	"agentaudit/supervise/trace"
 )
 
-// startRecorder starts a recorder in the background, unless one answers. Inside a session it does
-// nothing, since the filter would keep that recorder from its work.
+// startPatience is how long a recorder may take to answer after its start.
+const startPatience = 20 * time.Second
+
+// startRecorder starts a recorder in the background, unless one holds the lock. Inside a session it
+// does nothing, since the filter would keep that recorder from its work.
 func (a *app) startRecorder() error {
-	if conn, err := spool.Dial(a.General.DataDir); err == nil {
-		return conn.Close()
-	}
 	if trace.Inside() {
 		return nil
 	}
 	self, err := os.Executable()
-	if err = errors.Join(err, recorder.CheckFolder(a.General.DataDir)); err != nil {
+	if err != nil {
 		return err
 	}
+	lock, err := recorder.Lock(a.General.DataDir)
+	if errors.Is(err, recorder.ErrRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Close()
 	cmd := exec.Command(self, "--log-level", a.General.LogLevel.Name, "daemon", "run", "--background")
 	if _, err := os.Stat(self); err != nil {
 		cmd.Path = "/proc/self/exe" // an upgrade has removed the file that we run from
 	}
-	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Stdin, cmd.SysProcAttr = "/", lock, &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = append(os.Environ(), "AUDIT_DATA_DIR="+a.General.DataDir)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	recorder.Announce(lock, cmd.Process.Pid)
 	return cmd.Process.Release()
 }
 
@@ -70,7 +78,7 @@ func (a *app) nothingRecorded() error {
 func (a *app) request(op spool.Op, args, result any) (err error) {
 	for range 3 { // a recorder may be leaving just as we come
 		var conn *spool.Conn
-		if conn, err = spool.Connect(a.General.DataDir, 20*time.Second, a.startRecorder); err != nil {
+		if conn, err = spool.Connect(a.General.DataDir, startPatience, a.startRecorder); err != nil {
 			return err
 		}
 		err = exchange(conn, op, args, result)

@@ -17,6 +17,7 @@ import (
 	"github.com/creack/pty"
 
 	"agentaudit/integration/harness"
+	"agentaudit/recorder"
 	"agentaudit/recorder/spool"
 )
 
@@ -174,6 +175,21 @@ func TestWhatHappensWhileSyncIsOffIsNeverSent(t *testing.T) {
 		got := collector.requests()
 		return total(t, got[len(got)-1].body, "audit.model.cost") == 1101
 	})
+}
+
+// Enabling starts a recorder as its last act, and does not wait for it.
+func TestARecorderCanBeStoppedAsSoonAsItIsStarted(t *testing.T) {
+	t.Parallel()
+	m, collector := harness.New(t), newServer(t)
+	collector.Start()
+	record(m, time.Now(), "/a", request("opus", 1))
+	for range 5 {
+		m.Audit("daemon", "stop")
+		harness.Equal(t, "a recorder runs after the stop", recorder.Running(m.Data), false)
+		stopped := spool.RecorderPID(m.Data)
+		m.Audit("sync", "enable", "--yes", "--endpoint", collector.URL)
+		harness.Equal(t, "a new recorder runs", recorder.Running(m.Data) && spool.RecorderPID(m.Data) != stopped, true)
+	}
 }
 
 func TestRetriesFollowOTLP(t *testing.T) {
