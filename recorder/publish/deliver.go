@@ -3,11 +3,15 @@ package publish
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -20,6 +24,7 @@ const (
 // route is one of the two places that figures go to.
 type route struct {
 	name     string
+	lockFile string // held while sending
 	delivery func(*State) *Delivery
 	// due returns when there is something to send, or the zero time if there is nothing.
 	due  func(*State, Settings) time.Time
@@ -27,21 +32,15 @@ type route struct {
 }
 
 func (p *Publisher) collector() route {
-	return route{"the collector", func(s *State) *Delivery { return &s.Collector }, (*State).totalsDue, p.sendTotals}
+	return route{"the collector", "sync-collector.lock", func(s *State) *Delivery { return &s.Collector }, (*State).totalsDue, p.sendTotals}
 }
 
 func (p *Publisher) files() route {
-	return route{"the place for daily files", func(s *State) *Delivery { return &s.Files }, (*State).dayDue, p.sendDays}
+	return route{"the place for daily files", "sync-files.lock", func(s *State) *Delivery { return &s.Files }, (*State).dayDue, p.sendDays}
 }
 
 // SendNow makes one attempt to bring the collector up to date, if one is due.
-func (p *Publisher) SendNow(ctx context.Context) error {
-	settings, due := p.next(p.collector())
-	if due.IsZero() || time.Until(due) > 0 {
-		return nil
-	}
-	return p.attempt(ctx, p.collector(), settings)
-}
+func (p *Publisher) SendNow(ctx context.Context) error { return p.attempt(ctx, p.collector()) }
 
 // Run delivers whatever [Publisher.Collect] counts until the context ends, and then tries once more.
 func (p *Publisher) Run(ctx context.Context) {
@@ -73,7 +72,7 @@ func (p *Publisher) follow(ctx context.Context, r route, wake <-chan struct{}) {
 			woken = true
 		case <-alarm:
 		}
-		settings, due := p.next(r)
+		_, due := p.next(r)
 		if alarm = nil; due.IsZero() {
 			continue
 		}
@@ -82,7 +81,7 @@ func (p *Publisher) follow(ctx context.Context, r route, wake <-chan struct{}) {
 			continue
 		}
 		pause := interval
-		if p.attempt(sending, r, settings) == nil {
+		if p.attempt(sending, r) == nil {
 			backoff = 0
 		} else {
 			backoff = min(max(2*backoff, firstBackoff), lastBackoff)
@@ -108,8 +107,18 @@ func (p *Publisher) next(r route) (Settings, time.Time) {
 	return settings, due
 }
 
-// attempt sends, and notes how that went.
-func (p *Publisher) attempt(ctx context.Context, r route, settings Settings) error {
+// attempt sends what is due, and notes how that went. A recorder that is leaving, its successor and
+// audit sync enable take turns, so that none sends what another is sending.
+func (p *Publisher) attempt(ctx context.Context, r route) error {
+	turn := flock.New(filepath.Join(p.DataDir, r.lockFile))
+	defer turn.Close()
+	if _, err := turn.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return fmt.Errorf("waiting for a turn to send: %w", err)
+	}
+	settings, due := p.next(r)
+	if due.IsZero() || time.Until(due) > 0 {
+		return nil
+	}
 	err := r.send(ctx, settings)
 	later, passing := errors.AsType[tryLater](err)
 	if err != nil && !passing {

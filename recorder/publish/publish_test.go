@@ -1,8 +1,13 @@
 package publish
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +39,31 @@ func TestEndlessModelsLoseNoRequest(t *testing.T) {
 	}
 	if len(figures) != 2001 || requests != 3000 {
 		t.Errorf("%d series hold %d requests", len(figures), requests)
+	}
+}
+
+func TestPublishersTakeTurns(t *testing.T) {
+	var requests atomic.Int64
+	config := Config{DataDir: t.TempDir(), Warnings: slog.New(slog.DiscardHandler)}
+	collector := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		if requests.Add(1) == 1 {
+			meanwhile, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			defer cancel()
+			_ = New(config).SendNow(meanwhile) // its turn does not come
+		}
+	}))
+	config.Settings = func() (Settings, error) {
+		return Settings{On: true, Endpoint: "http://" + collector.Listener.Addr().String()}, nil
+	}
+	collector.Start()
+	defer collector.Close()
+	p := New(config)
+	err := p.update(func(s *State) error {
+		s.Totals.take(analytics.Tally{{}: {Sessions: 1}}, Names{})
+		return nil
+	})
+	if err = errors.Join(err, p.SendNow(t.Context()), New(config).SendNow(t.Context())); err != nil || requests.Load() != 1 {
+		t.Errorf("%d requests: %v", requests.Load(), err)
 	}
 }
 
