@@ -26,7 +26,7 @@ type operation struct {
 
 func operations() map[string]operation {
 	return map[string]operation{
-		// It extends today's archive, and starts tomorrow's.
+		// It extends day 0's archive, and starts day 1's.
 		"prune":   {recorder.OpPrune, recorder.PruneRequest{Before: chain.Timestamp(day(2)), Archive: true}},
 		"erase":   {recorder.OpErase, recorder.EraseRequest{Seqs: chain.Ranges{{First: 5, Last: 5}, {First: 11, Last: 11}}, Text: []byte(secret), Reason: "test"}},
 		"rotate":  {recorder.OpRotate, nil},
@@ -43,7 +43,7 @@ func cutShort(t *testing.T, calls []uint32, errno unix.Errno) {
 	for name, o := range operations() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := inMemory(t)
+			m := inMemory(t).begunOn(0)
 			m.record(day(0), 2, "echo "+secret)
 			m.Audit("prune", "--before", date(1))
 			m.record(day(0), 2, "echo "+secret)

@@ -45,10 +45,11 @@ func (m machine) place() recorder.Place {
 
 func (m machine) data(names ...string) string { return filepath.Join(m.Data, filepath.Join(names...)) }
 
-// day returns noon of a day to come. Record 1 is from today, so only later days get archives of their own.
-func day(n int) time.Time {
-	return time.Now().UTC().Truncate(24 * time.Hour).Add(time.Duration(24*n+12) * time.Hour)
-}
+var began = time.Now().UTC()
+
+// day returns noon of a day to come. Only days after record 1's get archives of their own, so day 0 is
+// one that the real clock does not reach, even if the tests run past midnight.
+func day(n int) time.Time { return began.Truncate(24*time.Hour).AddDate(0, 0, 2+n).Add(12 * time.Hour) }
 
 func date(n int) string { return day(n).Format(time.DateOnly) }
 
@@ -114,12 +115,13 @@ func (m machine) sql(statements string) error {
 	return err
 }
 
-// tamper runs statements with the triggers out of the way, and puts those back.
+// tamper runs statements with the triggers out of the way, and puts those back. A running recorder sees
+// all of that or none.
 func (m machine) tamper(statements string) {
 	m.T.Helper()
-	check(m.T, m.sql(`CREATE TEMP TABLE saved AS SELECT * FROM sqlite_schema WHERE type = 'trigger';
+	check(m.T, m.sql(`BEGIN IMMEDIATE; CREATE TEMP TABLE saved AS SELECT * FROM sqlite_schema WHERE type = 'trigger';
 		DROP TRIGGER records_no_update; DROP TRIGGER records_no_delete; DROP TRIGGER records_in_sequence;`+statements+`;
-		PRAGMA writable_schema = ON; INSERT INTO sqlite_schema SELECT * FROM saved`))
+		PRAGMA writable_schema = ON; INSERT INTO sqlite_schema SELECT * FROM saved; COMMIT`))
 }
 
 func (m machine) glob(folder, pattern string) []string {

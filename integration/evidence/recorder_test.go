@@ -127,7 +127,7 @@ func (m machine) killRecorder() bool {
 
 func TestMovedStore(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t)
+	m := newMachine(t).begunOn(0)
 	m.record(day(0), 3, "one")
 	m.Audit("prune", "--before", date(1))
 	m.Audit("daemon", "stop")

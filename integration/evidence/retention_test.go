@@ -15,10 +15,9 @@ import (
 	"agentaudit/recorder/store"
 )
 
-// aged returns a machine whose store began 100 days ago. It has a session of 5 records from each of
-// the given numbers of days ago.
-func aged(t *testing.T, ages ...int) machine {
-	m := newMachine(t)
+// begunOn gives the machine a store that has only its first record, which is of the given day.
+func (m machine) begunOn(n int) machine {
+	t := m.T
 	check(t, os.MkdirAll(m.Data, 0o700))
 	key, err := chain.GenerateKey(strings.NewReader(strings.Repeat("k", 32)))
 	check(t, err)
@@ -27,10 +26,17 @@ func aged(t *testing.T, ages ...int) machine {
 	check(t, err)
 	id := chain.NewID()
 	w, err := store.OpenWriter(m.data("audit.db"), signer, id, func(tx *store.Tx) {
-		tx.Admin(day(-100), "started", chain.Admin{Op: chain.AdminInit, StoreID: id, Key: signer.Key})
+		tx.Admin(day(n), "started", chain.Admin{Op: chain.AdminInit, StoreID: id, Key: signer.Key})
 	})
 	check(t, err)
 	check(t, w.Close())
+	return m
+}
+
+// aged returns a machine whose store began 100 days before day 0. It has a session of 5 records from
+// each of the given numbers of days before that day.
+func aged(t *testing.T, ages ...int) machine {
+	m := newMachine(t).begunOn(-100)
 	m.Settings("[audit]\nretain_full_days = 0\n")
 	for _, age := range ages {
 		m.record(day(-age), 2, fmt.Sprintf("aged %d days", age))
@@ -181,7 +187,7 @@ func TestEraseBySeqClearsTheWarning(t *testing.T) {
 
 func TestCompactUnderAnOpenReader(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t)
+	m := newMachine(t).begunOn(0)
 	m.record(day(0), 5000, "old")
 	m.Shell("audit prune --before " + date(1) + "; audit daemon stop")
 	size := func() int { return len(m.Shell("cat " + m.data("audit.db") + " | tr -c x x")) } // not from here: that would drop our locks

@@ -18,8 +18,8 @@ import (
 
 // history is a store with some of everything:
 //
-//	1-11    archived today       init, and a session
-//	12-21   archived tomorrow    a session whose record 20 is erased
+//	1-11    archived on day 0    init, and a session
+//	12-21   archived on day 1    a session whose record 20 is erased
 //	22-321  in the database      a session
 //	322-324                      two prunes and the erasure
 //	325-334                      a session, the bundled one
@@ -30,7 +30,7 @@ type history struct {
 }
 
 func newHistory(t *testing.T) *history {
-	h := &history{machine: newMachine(t)}
+	h := &history{machine: newMachine(t).begunOn(0)}
 	h.record(day(0), 7, "first")
 	h.record(day(1), 7, "echo "+secret)
 	h.record(day(2), 297, "third")
