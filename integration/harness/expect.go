@@ -25,6 +25,14 @@ func Until(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// AwayFromMidnight is for a test that has to begin and end on one UTC day. It waits out a day's last
+// minutes, and the next one's first, at whose end sync closes a day.
+func AwayFromMidnight() {
+	const before, after = 3 * time.Minute, time.Minute
+	midnight := time.Now().Add(before).Truncate(24 * time.Hour)
+	time.Sleep(time.Until(midnight.Add(after)))
+}
+
 // Contains fails the test unless text holds every part.
 func Contains(t testing.TB, text string, parts ...string) {
 	t.Helper()

@@ -72,6 +72,7 @@ func TestAggregatesCatchUpBeforeRecordsAreDeleted(t *testing.T) {
 }
 
 func TestErasedNamesLeaveEveryFile(t *testing.T) {
+	harness.AwayFromMidnight()
 	m := harness.New(t)
 	record(m, time.Now(), "/srv/hunter2", request("model-hunter2", 3), call("tool-hunter2", "make"), call("Bash", "make"))
 	m.Audit("sync", "enable", "--yes", "--daily", m.Tmp, "--recipient", newIdentity(t).Recipient().String())

@@ -116,6 +116,7 @@ func newIdentity(t testing.TB) *age.X25519Identity {
 
 func TestEnableShowsWhatIsSentAndAsks(t *testing.T) {
 	t.Parallel()
+	harness.AwayFromMidnight()
 	m, collector := harness.New(t), newServer(t)
 	collector.Start()
 	const settings = "# my settings\n[general]\naudit_sync = false # not yet\n\n[sync]\nheaders = {Authorization = 'Bearer s3cret'}\n"
@@ -197,6 +198,7 @@ func TestRetriesFollowOTLP(t *testing.T) {
 	for status, retried := range map[int]bool{429: true, 502: true, 503: true, 504: true, 400: false, 500: false, 307: false} {
 		t.Run(http.StatusText(status), func(t *testing.T) {
 			t.Parallel()
+			harness.AwayFromMidnight()
 			m, collector := harness.New(t), newServer(t, status)
 			collector.Start()
 			record(m, time.Now(), "/a", request("opus", 1))
@@ -240,6 +242,7 @@ func decrypt(t *testing.T, file string, identity age.Identity) string {
 
 func TestAClosedDayGoesToAFolderOnce(t *testing.T) {
 	t.Parallel()
+	harness.AwayFromMidnight()
 	m, identity := harness.New(t), newIdentity(t)
 	share, closed := m.Root+"/share", time.Now().UTC().AddDate(0, 0, -2)
 	enableDaysAgo(m, share, identity)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheREADMEShowsWhatTheDemoPrints(t *testing.T) {
-	varying := regexp.MustCompile(`[0-9a-f]{32}|\d+`)
+	varying := regexp.MustCompile(`[0-9a-f]{32}|(\d+m)?[\d.]+m?s\b|\d+`)
 	printed := varying.ReplaceAllString(harness.New(t).Shell(harness.Source(t, "docs/demo.sh")), "0")
 	_, shown, _ := strings.Cut(harness.Source(t, "README.md"), "```console\n")
 	shown, _, _ = strings.Cut(varying.ReplaceAllString(shown, "0"), "```")

@@ -58,8 +58,9 @@ func workday(t *testing.T) *harness.Machine {
 
 // Each line of an example must appear, in order, but for ids, numbers, durations and spacing.
 func TestTheTwelveQuestions(t *testing.T) {
+	harness.AwayFromMidnight() // times of another day are shown with their date
 	m := workday(t)
-	varying := regexp.MustCompile(`\b[0-9a-f]{8}\b|\b[0-9a-f]{32}\b|[\d.]+m?s\b|\d+`)
+	varying := regexp.MustCompile(`\b[0-9a-f]{8}\b|\b[0-9a-f]{32}\b|(\d+m)?[\d.]+m?s\b|\d+`)
 	shape := func(line string) string {
 		return strings.Join(strings.Fields(varying.ReplaceAllString(line, "0")), " ")
 	}
