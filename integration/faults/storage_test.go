@@ -67,24 +67,30 @@ func checkRefused(m *harness.Machine, result harness.Result, cause string) {
 	harness.Contains(m.T, result.Stderr, cause, "AUDIT_DATA_DIR")
 }
 
+// chmodData changes the mode of all in the data folder. chmod fails if the recorder removes a file under it.
+func chmodData(m *harness.Machine, mode string) {
+	m.T.Helper()
+	harness.Until(m.T, "the data folder is "+mode, func() bool { return m.Command("chmod", "-R", mode, m.Data).Run() == nil })
+}
+
 func TestReadOnlyDataFolder(t *testing.T) {
 	t.Run("before the session", func(t *testing.T) {
 		m := harness.New(t)
 		m.Session("true")
-		m.Run("chmod", "-R", "a-w", m.Data)
+		chmodData(m, "a-w")
 		checkRefused(m, m.Try("exec", "--", "touch", "ran"), "permission denied")
-		m.Run("chmod", "-R", "u+w", m.Data)
+		chmodData(m, "u+w")
 	})
 	t.Run("during the session", func(t *testing.T) {
 		s := start(harness.New(t))
 		recorder := s.find("a recorder", s.recorder)
 		s.progress(100)
-		harness.Until(t, "the folder is read-only", func() bool { return s.Command("chmod", "-R", "a-w", s.Data).Run() == nil })
+		chmodData(s.Machine, "a-w")
 		harness.Check(t, unix.Kill(recorder, unix.SIGKILL)) // its open files would go on working
 		s.progress(500)
 		s.finish()
 		harness.Contains(t, s.Read(s.stderr), "waiting in the spool")
-		s.Run("chmod", "-R", "u+w", s.Data)
+		chmodData(s.Machine, "u+w")
 		checkComplete(s.Machine)
 	})
 }

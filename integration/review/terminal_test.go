@@ -21,6 +21,11 @@ var everyView = []string{
 	"audit show --only files,connections,tests,warnings,secrets,git,approvals,gaps,survivors,cost",
 }
 
+// withoutProgress leaves out the bar that a reader draws and clears if the machine holds it up.
+func withoutProgress(shown string) string {
+	return regexp.MustCompile("(\rreading [█░]+ [0-9]+%)+\r\x1b\\[K").ReplaceAllString(shown, "")
+}
+
 // everywhere records a session with text in every place that text can be.
 func everywhere(m *harness.Machine, text string) {
 	flagged := chain.Scored{Warned: true, Decision: &chain.Decision{Score: 5, Action: chain.ActionQueue, Reason: text, Filters: []chain.FilterScore{{Name: "secret-read"}, {Name: "git" + text}}}}
@@ -46,7 +51,7 @@ func TestRecordedTextCannotActOnATerminal(t *testing.T) {
 		commands = append(commands, command, command+" --json")
 	}
 	for _, command := range commands {
-		for _, shown := range []string{m.Shell(command), onTerminal(m, 400, 50, command)} {
+		for _, shown := range []string{m.Shell(command), withoutProgress(onTerminal(m, 400, 50, command))} {
 			harness.Contains(t, shown, "needle")
 			harness.Lacks(t, shown, "\x1b", "\a", "\r", "\x9b", "\u202e", "\x7f", "\b")
 		}
@@ -64,7 +69,7 @@ func TestLinesFitATerminalAndAreWholeInAPipe(t *testing.T) {
 		harness.Contains(t, whole, long)
 		harness.Lacks(t, whole, "\x1b", "read-only")
 		for _, columns := range []uint16{80, 200} {
-			shown := onTerminal(m, columns, 50, command)
+			shown := withoutProgress(onTerminal(m, columns, 50, command))
 			harness.Contains(t, shown, "\x1b[", "read-only")
 			for line := range strings.Lines(shown) {
 				if width := displaywidth.String(colour.ReplaceAllString(line, "")); width > int(columns) {

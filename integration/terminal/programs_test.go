@@ -4,7 +4,6 @@ package terminal_test
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -151,9 +150,11 @@ func TestTools(t *testing.T) {
 func TestGoSuitesGiveTheSameResults(t *testing.T) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	harness.Check(t, err)
-	cache := t.TempDir()
-	if shared, set := os.LookupEnv("GOCACHE"); set && unix.Access(shared, unix.W_OK) == nil {
-		cache = shared
+	// With an empty cache, a build may outlast a command's patience.
+	shared, err := exec.Command("go", "env", "GOCACHE").Output()
+	cache := strings.TrimSpace(string(shared))
+	if err != nil || unix.Access(cache, unix.W_OK) != nil {
+		cache = t.TempDir()
 	}
 	verdict := regexp.MustCompile(`(?m)^\s*--- \w+: \S+`)
 	for _, pkg := range []string{"os", "os/exec", "os/signal", "syscall"} {

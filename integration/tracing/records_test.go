@@ -100,22 +100,28 @@ func TestTheLastSurvivorsExitIsRecorded(t *testing.T) {
 func TestConnections(t *testing.T) {
 	m := harness.New(t)
 	var args, want []string
+	// UDP has ports of its own, and the same address twice would be one record.
+	var addUDP func(route, host string)
+	addUDP = func(route, host string) {
+		udp, err := net.ListenPacket("udp", host)
+		harness.Check(t, err)
+		t.Cleanup(func() { udp.Close() })
+		if address := udp.LocalAddr().String(); slices.Contains(want, address) {
+			addUDP(route, host)
+		} else {
+			args, want = append(args, route, address), append(want, address)
+		}
+	}
 	for _, host := range []string{"127.0.0.1:0", "[::1]:0"} {
 		tcp, err := net.Listen("tcp", host)
 		harness.Check(t, err)
 		defer tcp.Close()
 		args, want = append(args, "connect", tcp.Addr().String()), append(want, tcp.Addr().String())
 		for _, route := range []string{"sendto", "sendmsg", "sendmmsg"} {
-			udp, err := net.ListenPacket("udp", host)
-			harness.Check(t, err)
-			defer udp.Close()
-			args, want = append(args, route, udp.LocalAddr().String()), append(want, udp.LocalAddr().String())
+			addUDP(route, host)
 		}
 	}
-	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
-	harness.Check(t, err)
-	defer udp.Close()
-	args, want = append(args, "no-family", udp.LocalAddr().String()), append(want, udp.LocalAddr().String())
+	addUDP("no-family", "127.0.0.1:0")
 	local, err := net.Listen("unix", m.Path("server.sock"))
 	harness.Check(t, err)
 	defer local.Close()

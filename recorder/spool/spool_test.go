@@ -170,7 +170,10 @@ func TestOversizedRecordIsAGap(t *testing.T) {
 func TestDeletedSpoolIsMadeAgain(t *testing.T) {
 	w, _ := begin(t)
 	w.Append(record("before"))
-	check(t, os.RemoveAll(w.DataDir))
+	w.mu.Lock() // or it may be made again in the middle of the removal
+	err := os.RemoveAll(w.DataDir)
+	w.mu.Unlock()
+	check(t, err)
 	w.Append(record("after"))
 	check(t, w.Close())
 	if all, _ := readAll(t, w.DataDir); len(all) != 3 || len(gaps(t, all)) != 1 {

@@ -35,7 +35,7 @@ func rawAddressOf(text string) (raw rawAddress, family int) {
 }
 
 // send sends "hello" to an address by one of the routes connect, sendto, sendmsg and sendmmsg.
-func send(route string, family int, to *rawAddress, control []byte) error {
+func send(route string, family int, to *rawAddress, control []byte, mayLeave bool) error {
 	kind := unix.SOCK_DGRAM
 	if route == "connect" {
 		kind = unix.SOCK_STREAM
@@ -45,8 +45,9 @@ func send(route string, family int, to *rawAddress, control []byte) error {
 		return err
 	}
 	defer unix.Close(fd)
-	// A connection to an address without a route by loopback would wait for minutes.
-	check(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Usec: 5000}))
+	if mayLeave { // nobody answers there, so a connection would wait for minutes
+		check(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Usec: 5000}))
+	}
 	data := []byte("hello")
 	batch := struct {
 		unix.Msghdr
@@ -90,7 +91,7 @@ func network(args []string) {
 		if args[0] == "no-family" {
 			to[0], args[0] = to[0]&^0xffff, "sendto"
 		}
-		fmt.Println(send(args[0], family, &to, nil))
+		fmt.Println(send(args[0], family, &to, nil, !netip.MustParseAddrPort(args[1]).Addr().IsLoopback()))
 	}
 }
 
@@ -120,7 +121,7 @@ func race(args []string) {
 		}
 	}()
 	for range must(strconv.Atoi(os.Getenv("ROUNDS"))) {
-		_ = send(args[0], family, &shared, control)
+		_ = send(args[0], family, &shared, control, true)
 	}
 }
 
