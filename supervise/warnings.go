@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -137,7 +138,7 @@ func (s *Session) flush(w *warning) {
 }
 
 func (s *Session) flushWarnings() {
-	for w := range s.pending {
+	for _, w := range slices.SortedFunc(maps.Keys(s.pending), func(a, b *warning) int { return a.began.Compare(b.began) }) {
 		s.flush(w)
 	}
 }

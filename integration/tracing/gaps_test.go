@@ -43,6 +43,32 @@ func TestEnforcingAllowsNoUnseenChange(t *testing.T) {
 	m.Shell("test -e by-full-path -a ! -e unseen")
 }
 
+func TestArgumentsInAWriteOnlyPageAreSeen(t *testing.T) {
+	m := harness.New(t)
+	harness.EqualSlices(t, "changes", story(m, explainsTree(t, m, "actor", "unreadable", "write-only")), "mkdir made")
+	harness.EqualSlices(t, "the exec", lastProcess(m).Argv, "/bin/true")
+}
+
+func TestArgumentsInSecretMemoryAreAGap(t *testing.T) {
+	m := harness.New(t)
+	if said := m.Audit("exec", "--", "actor", "unreadable", "secret"); strings.Contains(said, "no secret memory") {
+		t.Log(said)
+		harness.EqualSlices(t, "warnings", m.Warnings())
+		return
+	}
+	oneGap(t, m, "secret memory")
+	harness.EqualSlices(t, "the exec", lastProcess(m).Argv, "/bin/true")
+	m.Shell("rmdir made")
+	harness.Contains(t, m.Audit("exec", "--enforce", "--", "actor", "unreadable", "secret"), "mkdir: EACCES")
+}
+
+func TestABadPointerIsNoGap(t *testing.T) {
+	m := harness.New(t)
+	harness.Equal(t, "the results", m.Audit("exec", "--enforce", "--", "actor", "unreadable", "forbidden"), "mkdir: EFAULT\nexec: EFAULT\n")
+	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)))
+	harness.EqualSlices(t, "warnings", m.Warnings())
+}
+
 func TestAPathTooLongToTellIsAGap(t *testing.T) {
 	m := harness.New(t)
 	m.Audit("exec", "--", "actor", "deep")

@@ -202,6 +202,7 @@ func TestRandomProgramsAreExplained(t *testing.T) {
 				m.Write(fmt.Sprintf("folder%d/file%d", i%5, i), "text")
 			}
 			changes := explainsTree(t, m, "actor", "random", fmt.Sprint(seed))
+			harness.EqualSlices(t, "gaps", harness.Details[chain.Gap](m))
 			ops := map[chain.FileOp]bool{}
 			for _, change := range changes {
 				ops[change.Op] = true

@@ -25,10 +25,8 @@ func (r *request) exec(o operand, argv int) {
 		return
 	}
 	f, err := r.find(o.followed())
-	if errors.Is(err, errHidden) {
-		r.process.hiddenExec.Store(true)
-	}
 	if err != nil {
+		r.process.hiddenExec.Store(!isHarmless(err))
 		return
 	}
 	if f.missing() || f.presence == present && (!f.is(unix.S_IFREG) || errors.Is(unix.Access(f.reach, unix.X_OK), unix.EACCES) && r.shares("user")) {
@@ -36,6 +34,7 @@ func (r *request) exec(o operand, argv int) {
 	}
 	ev := event.Event{Kind: event.Exec, Program: event.Program{Exe: f.shown, Invoked: f.name}, Gains: r.gainsPrivilege(&f)}
 	if ev.Program.Argv, err = r.readStrings(r.args[argv]); err != nil {
+		r.process.hiddenExec.Store(!isHarmless(err))
 		return
 	}
 	ev.Program.Cwd = r.workingDirectory()
@@ -60,7 +59,7 @@ func (r *request) workingDirectory() string {
 	return cwd
 }
 
-// revealExec reports an exec that a hidden process made. The new program is not hidden.
+// revealExec reports an exec that could not be read. The new program is not hidden.
 func (r *request) revealExec() {
 	program, err := runningProgram(r.thread.proc)
 	if err != nil {

@@ -118,7 +118,7 @@ func (p *process) finalStatus() (syscall.WaitStatus, bool) {
 	}
 	const exitCodeField = 49 // counted from the state, which follows the name
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= exitCodeField || string(fields[0]) != "Z" {
+	if len(fields) <= exitCodeField || !bytes.ContainsAny(fields[0], "ZX") { // X while its parent is reaping it
 		return 0, false
 	}
 	// 0 is also what we are shown of a process that is not dumpable.

@@ -65,7 +65,10 @@ func (r *request) openat2() {
 		return
 	}
 	dir, name, err := r.operands(at(0, 1))
-	if err != nil || how.Flags&notAFile != 0 {
+	if how.Flags&notAFile != 0 {
+		return
+	} else if err != nil {
+		r.unseen(err, opensToChange(how.Flags))
 		return
 	}
 	if how.Resolve&unix.RESOLVE_IN_ROOT != 0 {

@@ -3,6 +3,7 @@ package trace
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"unsafe"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // errHidden means that the kernel keeps a process's memory and /proc links from us.
-var errHidden = errors.New("the process is not dumpable")
+var errHidden = errors.New("the process is hidden")
 
 // pageSize is the smallest of any supported machine. A read that stays within one cannot fail halfway.
 const pageSize = 4096
@@ -23,24 +24,38 @@ func (r *request) read(address uint64, into []byte) error {
 	local := [1]unix.Iovec{{Base: &into[0], Len: uint64(len(into))}}
 	remote := [1]unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}
 	n, err := unix.ProcessVMReadv(int(r.tid), local[:], remote[:], 0)
-	switch {
-	case err == nil && n == len(into):
+	if err == nil && n == len(into) {
 		return nil
-	case err == nil || errors.Is(err, unix.EFAULT) || errors.Is(err, unix.ESRCH):
+	}
+	if (err == nil || errors.Is(err, unix.EFAULT)) && r.isBadAddress(address+uint64(max(n, 0))) {
 		return unix.EFAULT
 	}
-	// A container may refuse the call above and still allow the file.
+	// The file also reads a write-only page, and a container may allow it and refuse the call above.
 	if r.process.memory.Load() == nil {
 		r.keepMemory()
 	}
-	if memory := r.process.memory.Load(); memory != nil {
-		if _, err := memory.ReadAt(into, int64(address)); err == nil {
-			return nil
-		} else if errors.Is(err, unix.EIO) {
-			return unix.EFAULT
-		}
+	if n, err = r.process.memory.Load().ReadAt(into, int64(address)); err == nil {
+		return nil
+	} else if r.isBadAddress(address + uint64(n)) {
+		return unix.EFAULT
 	}
 	return errHidden
+}
+
+// isBadAddress reports whether the kernel is sure to fail at an address too, so that the call does nothing.
+func (r *request) isBadAddress(address uint64) bool {
+	if address < pageSize {
+		return true
+	}
+	maps, _ := os.ReadFile(r.thread.proc + "/maps")
+	for line := range bytes.Lines(maps) {
+		var start, end uint64
+		var access string
+		if _, err := fmt.Sscanf(string(line), "%x-%x %3s", &start, &end, &access); err != nil || start <= address && address < end {
+			return access == "---"
+		}
+	}
+	return len(maps) > 0
 }
 
 // keepMemory opens the caller's memory, before it turns off PR_SET_DUMPABLE. The descriptor goes on

@@ -32,15 +32,29 @@ func (r *request) emit(ev event.Event) {
 	r.events = append(r.events, ev)
 }
 
-// unseen reports a call that could not be read. Other errors mean that the call itself will fail,
-// or concerns no file.
+// unseen reports a call that could not be read, unless err means that the call itself will fail or
+// concerns no file.
 func (r *request) unseen(err error, changes bool) {
+	var reason string
 	switch {
+	case isHarmless(err):
+		return
 	case errors.Is(err, errHidden):
-		r.emit(event.Event{Kind: event.Blind, Changes: changes, Reason: "it is not dumpable, so the arguments of its calls cannot be read"})
+		reason = "it is not dumpable or uses secret memory, so the arguments of its calls cannot be read"
 	case errors.Is(err, errTooDeep):
-		r.emit(event.Event{Kind: event.Blind, Changes: changes, Reason: "it works in a folder whose path is too long for the kernel to tell"})
+		reason = "it works in a folder whose path is too long for the kernel to tell"
+	default:
+		reason = "a call's file could not be looked up: " + err.Error()
 	}
+	r.emit(event.Event{Kind: event.Blind, Changes: changes, Reason: reason})
+}
+
+func isHarmless(err error) bool {
+	switch err { //nolint:errorlint // none is wrapped
+	case nil, errNoFile, unix.ENOENT, unix.ENOTDIR, unix.EFAULT, unix.ENAMETOOLONG, unix.ELOOP, unix.E2BIG:
+		return true
+	}
+	return false
 }
 
 // serve reads the call, has it decided and answers it. It reports whether the request is still in use.
