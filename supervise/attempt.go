@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"agentaudit/chain"
 	"agentaudit/supervise/event"
@@ -75,21 +74,16 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope, folder string) *attempt 
 }
 
 func describeChange(change *chain.FileWrite, folder string) string {
-	op, path := string(change.Op), relative(change.Path, folder)
-	switch change.Op {
-	case chain.OpRename, chain.OpExchange:
-		return op + " " + relative(change.From, folder) + " -> " + path
-	case chain.OpLink:
-		return op + " " + path + " -> " + relative(change.From, folder)
-	case chain.OpSymlink:
-		return op + " " + path + " -> " + change.From // the link's own text
+	from := change.From
+	if change.Op != chain.OpSymlink { // whose From is the link's own text
+		from = relative(from, folder)
 	}
-	return op + " " + path
+	return string(change.Op) + " " + change.Op.Operands(relative(change.Path, folder), from)
 }
 
 func relative(path, folder string) string {
-	if rest, ok := strings.CutPrefix(path, folder); ok && folder != "" && len(rest) > 1 && rest[0] == '/' {
-		return rest[1:]
+	if len(folder) > 1 && len(path) > len(folder) && chain.Within(path, folder) {
+		return path[len(folder)+1:]
 	}
 	return path
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -36,38 +37,6 @@ Examples:
   audit exec --enforce --offline -- ./agent.sh`
 }
 
-// sessionFlags is what the sidecar is told. It reads the settings itself.
-type sessionFlags struct {
-	agent                     string
-	enforce, offline, noTrace bool
-	completeness              supervise.Completeness // empty if not given
-	logLevel                  string
-}
-
-// The two halves talk in plain text: JSON is slow at its first use, and the command waits.
-const (
-	flagsFormat     = "%q %t %t %t %q %q"
-	reportSeparator = "\x00" // between the closing line and any trouble
-)
-
-// flagsVariable tells an audit exec inside a session what that session already guarantees.
-const flagsVariable = "AUDIT_SESSION_FLAGS"
-
-// guarantees lists the promises that these flags make.
-func (f sessionFlags) guarantees() []string {
-	var flags []string
-	for _, level := range supervise.Levels[:slices.Index(supervise.Levels, f.completeness)+1] {
-		flags = append(flags, "--completeness="+string(level))
-	}
-	if f.enforce {
-		flags = append(flags, "--enforce")
-	}
-	if f.offline {
-		flags = append(flags, "--offline")
-	}
-	return flags
-}
-
 // argv takes the command from os.Args, since kong replaces bytes that are not UTF-8.
 func (c *execCommand) argv() []string {
 	argv := os.Args[len(os.Args)-len(c.Command)-c.unparsed:]
@@ -82,11 +51,15 @@ func (c *execCommand) Run(global *globalFlags) error {
 	if len(argv) == 0 {
 		return withHint(errors.New("no command to run"), "audit exec -- claude")
 	}
+	quiet, err := c.quiet()
+	if err != nil {
+		return err
+	}
 	f := sessionFlags{c.Agent, c.Enforce, c.Offline, c.NoTrace, supervise.Completeness(c.Completeness.Name), global.LogLevel.Name}
 	if trace.Inside() {
 		return joinSession(f, argv)
 	}
-	result, err := wrapper.Run(argv, fmt.Appendf(nil, flagsFormat, f.agent, f.enforce, f.offline, f.noTrace, f.completeness, f.logLevel))
+	result, err := wrapper.Run(argv, f.encode())
 	if err != nil {
 		return err
 	}
@@ -96,7 +69,7 @@ func (c *execCommand) Run(global *globalFlags) error {
 	line, trouble, reported := strings.Cut(string(result.Report), reportSeparator)
 	if !reported {
 		trouble = "the supervisor died before it could close the session; audit show has what it recorded"
-	} else if !c.quiet() && term.IsTerminal(int(os.Stderr.Fd())) {
+	} else if !quiet && term.IsTerminal(int(os.Stderr.Fd())) {
 		tell("%s", line)
 	}
 	if trouble != "" {
@@ -106,8 +79,13 @@ func (c *execCommand) Run(global *globalFlags) error {
 	return nil
 }
 
-func (c *execCommand) quiet() bool {
-	return c.Quiet || !slices.Contains([]string{"", "0", "false", "no"}, os.Getenv("AUDIT_QUIET"))
+func (c *execCommand) quiet() (bool, error) {
+	const variable = "AUDIT_QUIET"
+	quiet, err := config.ParseBool(cmp.Or(os.Getenv(variable), "0"))
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", variable, err)
+	}
+	return c.Quiet || quiet, nil
 }
 
 // joinSession runs the command in the session that this process is already in: the kernel allows no

@@ -18,6 +18,9 @@ import (
 	"agentaudit/wrapper"
 )
 
+// reportSeparator stands between the closing line and any trouble, in what the wrapper is told.
+const reportSeparator = "\x00"
+
 // runSidecar is the supervisor: the command's parent, which stays until the last process is gone.
 func runSidecar() error {
 	monitor, err := wrapper.Attach()
@@ -37,8 +40,8 @@ func runSidecar() error {
 }
 
 func openSession(argv []string, payload []byte) (*supervise.Session, error) {
-	var flags sessionFlags
-	if _, err := fmt.Sscanf(string(payload), flagsFormat, &flags.agent, &flags.enforce, &flags.offline, &flags.noTrace, &flags.completeness, &flags.logLevel); err != nil {
+	flags, err := decodeFlags(payload)
+	if err != nil {
 		return nil, err
 	}
 	a, err := (&globalFlags{LogLevel: config.LogLevel{Name: flags.logLevel}}).load()

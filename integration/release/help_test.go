@@ -64,6 +64,12 @@ func TestExecWithoutTheDashes(t *testing.T) {
 	}
 }
 
+func TestAnUnclearQuietVariableIsRefused(t *testing.T) {
+	m := harness.New(t)
+	m.Env = append(m.Env, "AUDIT_QUIET=off")
+	harness.Equal(t, "the result", m.Try("exec", "--", "echo", "ran"), harness.Result{Stderr: "audit: AUDIT_QUIET: \"off\" is neither true nor false\n", Status: 125})
+}
+
 func TestTheDocumentedSettingsAreTheDefaults(t *testing.T) {
 	m := harness.New(t)
 	values := func() string {

@@ -110,6 +110,13 @@ func TestAKilledCommandsModesAreUndone(t *testing.T) {
 	}
 }
 
+func TestTheClosingLine(t *testing.T) {
+	s := newShell(t, t.TempDir(), "audit exec --")
+	s.run("$W true", "1 program", "0 warnings")
+	s.run("AUDIT_QUIET=FALSE $W true", "0 warnings")
+	harness.Lacks(t, s.run("AUDIT_QUIET=1 $W true; audit exec --quiet -- true"), "warnings")
+}
+
 func TestInput(t *testing.T) {
 	compare(t, compile(t, "probe", probeSource), []scene{
 		{"large-paste", func(s *shell) {

@@ -145,7 +145,7 @@ func (b *blame) blockBefore(n *name, block int64) (previous int64, err error) {
 // stepBack returns the names that the file had before a change, and whether the change concerned it.
 func stepBack(names []name, seq int64, write *chain.FileWrite) (before []name, concerned bool) {
 	if !slices.ContainsFunc(names, func(n name) bool {
-		return Under(write.Path, n.path) || moves(write.Op) && (Under(write.From, n.path) || Under(n.path, write.From) || Under(n.path, write.Path))
+		return Under(write.Path, n.path) || write.Op.Moves() && (Under(write.From, n.path) || Under(n.path, write.From) || Under(n.path, write.Path))
 	}) {
 		return names, false
 	}
@@ -154,13 +154,13 @@ func stepBack(names []name, seq int64, write *chain.FileWrite) (before []name, c
 		if seq <= n.after {
 			continue
 		}
-		within := Under(write.Path, n.path) || moves(write.Op) && Under(write.From, n.path)
+		within := Under(write.Path, n.path) || write.Op.Moves() && Under(write.From, n.path)
 		if index.Refused(write.Decision) {
 			before, concerned = append(before, n), concerned || within
 			continue
 		}
-		arrives := moves(write.Op) && Under(n.path, write.Path) && (!n.absent || n.path == write.Path)
-		leaves := moves(write.Op) && Under(n.path, write.From) || write.Op == chain.OpDelete && n.path == write.Path
+		arrives := write.Op.Moves() && Under(n.path, write.Path) && (!n.absent || n.path == write.Path)
+		leaves := write.Op.Moves() && Under(n.path, write.From) || write.Op == chain.OpDelete && n.path == write.Path
 		born := n.path == write.Path && slices.Contains([]chain.FileOp{chain.OpCreate, chain.OpMkdir, chain.OpLink, chain.OpSymlink}, write.Op)
 		if arrives {
 			earlier = append(earlier, write.From+n.path[len(write.Path):])

@@ -80,13 +80,11 @@ func (p places) ofMove(from, to string) Place {
 func (p places) ofChange(change *FileChange) Place { return p.ofMove(change.From, change.Path) }
 
 func (p places) ofEvent(event *Event) Place {
-	if moves(event.Op) {
+	if event.Op.Moves() {
 		return p.ofMove(event.From, event.Target)
 	}
 	return p.of(event.Target)
 }
-
-func moves(op chain.FileOp) bool { return op == chain.OpRename || op == chain.OpExchange }
 
 // NetChanges returns, by path, what the events did to files. It sorts them, and sets no Place.
 func NetChanges(events []*Event) []FileChange {

@@ -10,11 +10,8 @@ import (
 	"agentaudit/chain"
 )
 
-// Under reports whether path is folder or lies in it.
-func Under(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
-}
+// Under is [chain.Within] for a folder that may be unknown, and is then empty.
+func Under(path, folder string) bool { return folder != "" && chain.Within(path, folder) }
 
 // Managed reports whether a path is in a folder that a program, not a person, looks after.
 func Managed(path string) bool {
@@ -81,18 +78,7 @@ func (s *Subject) Describe(r *chain.Record) string {
 	case r.Type == chain.TypeFileRead:
 		return string(OpRead) + " " + s.Path
 	case r.Type == chain.TypeFileWrite:
-		return string(s.Op) + " " + s.Names(func(path string) string { return path })
+		return string(s.Op) + " " + s.Op.Operands(s.Path, s.From)
 	}
 	return r.Summary
-}
-
-// Names returns what the operation is done to, with each path as name writes it.
-func (s *Subject) Names(name func(string) string) string {
-	switch {
-	case s.From == "":
-		return name(s.Path)
-	case moves(s.Op):
-		return name(s.From) + " -> " + name(s.Path)
-	}
-	return name(s.Path) + " -> " + name(s.From)
 }

@@ -230,7 +230,7 @@ func (t *teller) change(tree *fileTree, event *Event, place Place) {
 	if place == Outside {
 		spare *= 2
 	}
-	if tree.size < storyRecords || !moves(event.Op) && tree.has(event.Target) ||
+	if tree.size < storyRecords || !event.Op.Moves() && tree.has(event.Target) ||
 		tree.size < storyRecords+spare && place != Temporary && !Managed(event.Target) {
 		tree.apply(event)
 	} else {

@@ -22,7 +22,7 @@ type TestRun struct {
 
 // takeEdit notes a change in the project that follows a run of the tests.
 func (t *teller) takeEdit(event *Event) {
-	edits := moves(event.Op) || slices.Contains([]chain.FileOp{chain.OpCreate, chain.OpModify, chain.OpDelete, chain.OpLink, chain.OpSymlink}, event.Op)
+	edits := event.Op.Moves() || slices.Contains([]chain.FileOp{chain.OpCreate, chain.OpModify, chain.OpDelete, chain.OpLink, chain.OpSymlink}, event.Op)
 	if edits && !strings.Contains(event.Target+"/", "/.git/") {
 		t.change(&t.edits, event, InProject)
 	}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func (t *Tracker) Observe(ev *event.Event) (callID string, hidden bool) {
 	}
 	callID = p.CallID
 	if m.role <= roleAgent && callID == m.run.outer {
-		hidden = hidden || m.run.folder != "" && within(ev.Path, m.run.folder) && ev.Kind == event.Read
+		hidden = hidden || m.run.folder != "" && chain.Within(ev.Path, m.run.folder) && ev.Kind == event.Read
 		if c := m.run.open(func(c *call) bool { return c.stage == started && m.actsFor(c, ev) }); c != nil {
 			callID = c.ID
 		}
@@ -109,8 +108,8 @@ func (t *Tracker) exec(ev *event.Event, was member) *member {
 func (m *member) actsFor(c *call, ev *event.Event) bool {
 	touches := func(path string) bool {
 		return ev.Path == path || ev.From == path ||
-			ev.Kind == event.Write && ev.Op == chain.OpMkdir && within(path, ev.Path) ||
-			ev.Kind == event.Read && c.kind == kindSearch && within(ev.Path, path)
+			ev.Kind == event.Write && ev.Op == chain.OpMkdir && chain.Within(path, ev.Path) ||
+			ev.Kind == event.Read && c.kind == kindSearch && chain.Within(ev.Path, path)
 	}
 	switch {
 	case slices.ContainsFunc(c.paths, touches):
@@ -125,10 +124,6 @@ func (m *member) actsFor(c *call, ev *event.Event) bool {
 		return m.run.open(func(other *call) bool { return other != c && other.kind == kindOther && other.stage == started }) == nil
 	}
 	return false
-}
-
-func within(path, folder string) bool {
-	return strings.HasPrefix(path, folder) && (len(path) == len(folder) || path[len(folder)] == os.PathSeparator)
 }
 
 // foldRename makes one change of a file that the agent writes aside and then renames. It reports

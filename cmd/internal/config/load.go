@@ -113,6 +113,15 @@ func (s *Settings) readFile() error {
 	return s.checkRules(found.rules)
 }
 
+// ParseBool reads a variable that is on or off.
+func ParseBool(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fmt.Errorf("%q is neither true nor false", text)
+	}
+	return on, nil
+}
+
 func (s *Settings) readVariables() error {
 	for _, key := range s.Keys() {
 		text := os.Getenv(key.Variable)
@@ -126,9 +135,7 @@ func (s *Settings) readVariables() error {
 		case *string:
 			*value = text
 		case *bool:
-			if *value, err = strconv.ParseBool(text); err != nil {
-				err = fmt.Errorf("%q is neither true nor false", text)
-			}
+			*value, err = ParseBool(text)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key.Variable, err)

@@ -146,7 +146,10 @@ func isCommand(argv []string, summary string) bool {
 
 // changeOf names what an operation is done to.
 func changeOf(op chain.FileOp, path, from string, name func(string) string) string {
-	return (&query.Subject{Op: op, Path: path, From: from}).Names(name)
+	if from != "" {
+		from = name(from)
+	}
+	return op.Operands(name(path), from)
 }
 
 // who names the process behind something.
