@@ -30,17 +30,20 @@ func (c pruneCommand) Run(a *app) error {
 	}
 	request := retention(a.Settings).PruneRequest(time.Now())
 	if c.Before != "" {
-		before, _, err := query.ParseTime(c.Before, time.Now())
+		limit, _, err := query.ParseTime(c.Before, time.Now())
 		if err != nil {
 			return fmt.Errorf("--before %q: %w", c.Before, err)
 		}
-		request.Before = chain.Timestamp(before)
+		request.Before = chain.Timestamp(limit)
 	}
-	err := a.viewStore(func(reader *store.Reader, s store.State) error {
+	// Read first, since a recorder that has to start prunes by itself. viewStore reports any error.
+	var before store.State
+	_ = store.View(a.General.DataDir, func(_ *store.Reader, s store.State) error { before = s; return nil })
+	err := a.viewStore(func(reader *store.Reader, _ store.State) error {
 		if err := a.changeStore(recorder.OpPrune, request, nil); err != nil {
 			return err
 		}
-		return reportPrune(reader, s, request)
+		return reportPrune(reader, before, request)
 	})
 	if errors.Is(err, store.ErrNoStore) {
 		fmt.Println("nothing to prune")
@@ -49,7 +52,7 @@ func (c pruneCommand) Run(a *app) error {
 	return err
 }
 
-// reportPrune tells from the store what was done, since a recorder that had to start has pruned already.
+// reportPrune tells from the store what was done.
 func reportPrune(reader *store.Reader, before store.State, request recorder.PruneRequest) error {
 	after, err := reader.State()
 	if err != nil {
