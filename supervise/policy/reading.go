@@ -123,7 +123,7 @@ func (p *Policy) useOfSecret(a *attempt, at *location, file event.FileID) secret
 		return secretUse{}
 	case !declared && p.isAgentsOwn(a, name), byAgent && kind.cloud:
 		return secretUse{}
-	case actor.belongsTo(kind.readers) && p.isInstalled(&actor) && (!named || takesKeys(&actor)):
+	case p.ownsSecret(&actor, kind) && (!named || takesKeys(&actor)):
 		return secretUse{}
 	}
 	a.readSecret = true
