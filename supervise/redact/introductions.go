@@ -10,12 +10,13 @@ func (s *scanner) assignment(start, end int) bool {
 	if s.at(end) == 0 || s.at(end) == ' ' && isWord(s.at(end+1)) { // most words
 		return false
 	}
-	sign := s.skip(s.skip(end, `\"']`), " \t")
+	sign := s.skip(s.skipStyled(end, "\\\"']`*"), " \t")
 	name, before := s.text[start:end], s.at(start-1)
-	if s.at(sign) == ',' && isQuote(before) && s.at(start-2) == '(' && isCapitals(name) && isSecretName(name) { // setenv("NAME", "value")
-		if at := s.skip(sign+1, " "); isQuote(s.at(at)) {
-			s.value(at, valueEnds)
-		}
+	if s.at(sign) == ',' && isQuote(s.at(end)) && isQuote(s.at(s.skip(sign+1, " "))) {
+		s.pair(start, end, s.skip(sign+1, " "))
+	}
+	if fallback := s.skip(sign, "|?= "); s.at(sign) == s.at(sign+1) && s.at(sign) != '=' && fallback > sign && isQuote(s.at(fallback)) && isSecretName(name) {
+		s.value(fallback, valueEnds) // TOKEN || "default"
 	}
 	if sign > end && s.at(sign) == '?' && s.at(sign+1) == '=' { // as in a Makefile
 		sign++
@@ -28,7 +29,13 @@ func (s *scanner) assignment(start, end int) bool {
 	}
 	at := s.skip(sign+1, "=>")
 	if s.at(sign) == ':' || sign > end {
-		at = s.skip(at, " \t")
+		at = s.skipStyled(at, " \t*`")
+		if below, ok := strings.CutPrefix(s.from(at), `\n `); ok && !isStructure(strings.TrimSpace(below[:indexAny(below, `\`)])) { // YAML from printf
+			at = s.skip(at+len(`\n`), " ")
+		}
+	}
+	if (name == "key" || name == "Key" || name == "ParameterKey") && s.isLabel(at) {
+		s.label = at
 	}
 	ends, inQuery := valueEnds, before == '?' || before == '&'
 	switch {
@@ -37,30 +44,37 @@ func (s *scanner) assignment(start, end int) bool {
 	case isHeaderName(name):
 		s.header(at)
 		return true
-	case name == "--user" && s.flag.name == "-u":
-		s.userPassword(at)
+	case before == '{' && s.at(start-2) == '$': // ${NAME:-default}
+		if strings.IndexByte("-=", s.at(sign+1)) >= 0 && s.at(sign) == ':' && isSecretName(name) {
+			s.value(sign+2, ends+"}")
+		}
+		return true
+	case name == "thin" && before == ':': // jdbc:oracle:thin:user/password@host
+		s.login(at, "/")
 		return true
 	case equalFold(name, "name"):
-		label := s.from(s.skip(at, `\"'`))
-		label = label[:indexAny(label, wordEnds+`\,`)]
-		s.label = isCapitals(label) && isSecretName(label)
+		if s.label = 0; s.isLabel(at) {
+			s.label = at
+		}
 		return true
-	case equalFold(name, "value") && s.label:
-		s.label, ends = false, ends+",}"
+	case s.label > 0 && start < s.label+lookahead && (equalFold(name, "value") || name == "ParameterValue"):
+		if s.label, ends = 0, ends+",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
+			return true
+		}
 	case name == "auth" && s.at(at) == '(': // a user and a password
 		ends = lineEnds + ")"
 	case inQuery && (name == "key" || name == "sig" || hasSuffixFold(name, "signature")):
 	case equalFold(name, "pass") && (s.at(end) == '=' && s.at(at)-'0' >= 10 || name == "pass" && isQuote(s.at(at))): // no count of tests
 	case (name == "auth" || name == "token") && s.at(end) == ':' && s.isProse(at): // as in a commit's subject, or an error
 		return true
-	case !isSecretName(name):
+	case !isSecretName(name) && name != "--cookie", s.at(sign) == ':' && s.yaml(start, sign+1):
 		return true
 	case strings.HasPrefix(name, "--") && before == 0 && start > 0:
 		ends = argumentEnd
 	case strings.HasPrefix(name, "--") && isQuote(before):
 		ends = lineEnds + string(before)
 	case s.at(sign) == ':' || sign > end: // code or data, not a command line
-		ends += ",}"
+		ends += ",}\x1b"
 		at = s.pastType(at)
 		if value := s.from(at); !isQuote(s.at(s.skip(at, `\`))) && (s.at(sign+1) == '=' || strings.ContainsAny(value[:indexAny(value, ends)], "([{")) {
 			return true
@@ -71,6 +85,38 @@ func (s *scanner) assignment(start, end int) bool {
 	}
 	s.value(at, ends)
 	return true
+}
+
+// isLabel reports whether the value at at is a secret's name.
+func (s *scanner) isLabel(at int) bool {
+	label := s.from(s.skip(at, `\"'`))
+	label = label[:indexAny(label, wordEnds+`\,`)]
+	return label != "" && isSecretName(label)
+}
+
+// pair masks the value at at in a call such as setenv("NAME", "value") or fill("#password", "value").
+func (s *scanner) pair(start, end, at int) {
+	name, before := s.text[start:end], strings.TrimSuffix(s.text[:start], "#")
+	switch {
+	case strings.HasPrefix(name, "--") && s.at(at+1) != '-' && isSecretName(name): // in a list of arguments
+		s.value(at, valueEnds)
+	case !strings.HasSuffix(before, `("`) && !strings.HasSuffix(before, "('"), !isWord(s.at(len(before) - 3)):
+	case isHeaderName(name):
+		s.header(at)
+	case isSecretName(name) && (len(before) < start || strings.Trim(name, lowerCase) != ""): // a plain word may be a message
+		s.value(at, valueEnds)
+	}
+}
+
+// call masks the password in login("user", "password"), whose arguments start at at.
+func (s *scanner) call(function string, at int) {
+	if function != "login" && function != "auth" && !hasSuffixFold(function, "basicauth") {
+		return
+	}
+	rest := s.from(at)
+	if comma := at + indexAny(rest, ",)\n"); s.at(comma) == ',' && s.openingQuote(s.skip(comma+1, " ")) != "" {
+		s.value(s.skip(comma+1, " "), valueEnds)
+	}
 }
 
 // followsKeyKind reports whether the word that ends at end makes a key secret, as in api.key and API key.
@@ -97,27 +143,58 @@ func (s *scanner) isProse(at int) bool {
 	return s.at(end) == ' ' && isWord(s.at(end+1))
 }
 
-// argument masks what follows word and a space, if word announces a secret.
-func (s *scanner) argument(word string, at int, afterSet bool) {
-	ends := valueEnds
-	if s.at(at-1) == 0 {
-		ends = argumentEnd
+// setting masks the value in "set NAME value". It reports whether the name is a secret's.
+func (s *scanner) setting(setter string, start, end int) bool {
+	name, blank := s.text[start:end], s.skip(end, `\"'`)
+	// "config token expired" is prose, unlike "config github.token".
+	if !s.isBlank(blank) || setter == "config" && s.at(start-1) != '.' || !isSecretName(name) {
+		return false
 	}
-	switch {
-	case s.flag.name == "-u" && (word == "--user" || word[0] == '-' && s.at(at) != '-' && strings.HasSuffix(word, "u")):
-		s.userPassword(at)
-	case s.flag.apart && word == s.flag.name || s.netrc && word == "password":
-		s.flag = passwordFlag{} // sshpass -p SECRET ssh -p 22
-		fallthrough
-	case (word[0] == '-' || afterSet || strings.HasPrefix(word, "_auth")) && len(word) > 4 && isSecretName(word):
-		if s.at(at) != '-' {
-			s.value(at, ends)
-		} else if afterSet && strings.HasPrefix(s.from(at), "--body") { // gh secret set NAME --body VALUE
-			s.value(s.skip(at+len("--body"), "= "+argumentEnd), valueEnds)
+	at := s.afterBlank(blank)
+	if strings.HasPrefix(s.from(at), "-Value ") { // PowerShell
+		at = s.afterBlank(at + len("-Value"))
+	}
+	if s.at(at) != '-' && s.at(at) != '(' && (setter != "define" || isQuote(s.at(at))) { // not a flag, fish's (command) or C code
+		s.value(at, s.endsOf(at))
+	}
+	return true
+}
+
+// stated masks a value that a sentence or a table gives for the word before end. Since that is weak
+// evidence, the value must look like a password.
+func (s *scanner) stated(previous, word string, end int) {
+	rest := s.from(end)
+	sentence := strings.HasPrefix(rest, " is ") || len(rest) > 5 && equalFold(rest[1:5], "for ") || previous == "Unseal"
+	table := strings.HasPrefix(rest, "  ") || strings.HasPrefix(rest, " | ") || strings.HasPrefix(rest, " │ ") || s.at(end) == '\t'
+	if !sentence && !table || !isSecretName(word) && (!equalFold(word, "key") || !containsFold(keyKinds, previous)) {
+		return
+	}
+	rest = rest[:indexAny(rest, lineEnds)]
+	if i := strings.Index(rest, " = '"); sentence && i >= 0 && previous == "SET" { // SET PASSWORD FOR user = 'value'
+		s.value(end+i+len(" = "), valueEnds)
+		return
+	}
+	places := []int{len(rest) - len(strings.TrimLeft(strings.TrimPrefix(rest, " is "), " \t|│"))}
+	if i := strings.Index(rest, ": "); sentence && i >= 0 {
+		places = append(places, i+len(": "))
+	}
+	for _, i := range places {
+		value := strings.TrimLeft(rest[i:], `"'`)
+		if value = value[:indexAny(value, valueEnds)]; longestRun(value) >= 8 && !isPlaceholder(value) && !strings.ContainsAny(value, "([") {
+			s.value(end+i, valueEnds)
+			return
 		}
-	case word == "--cookie":
-		s.value(at, ends)
-	case (equalFold(word, "password") || hasSuffixFold(s.text[:at], "identified by ")) && s.at(s.skip(at, `\"`)) == '\'' && s.at(at-1) != 0: // SQL
+	}
+}
+
+// argument masks what is at at, if word, which comes before it, announces a secret.
+func (s *scanner) argument(previous, word string, at int) {
+	switch {
+	case s.netrc && word == "password", word == "--cookie", (word[0] == '-' || strings.HasPrefix(word, "_auth")) && len(word) > 4 && isSecretName(word):
+		if s.at(at) != '-' {
+			s.value(at, s.endsOf(at))
+		}
+	case (equalFold(word, "password") || equalFold(word, "by") && (equalFold(previous, "identified") || hasSuffixFold(previous, "password"))) && s.at(s.skip(at, `\"`)) == '\'' && s.at(at-1) != 0: // SQL
 		if rest := strings.TrimLeft(s.from(at), `\"'`); indexAny(rest, wordEnds) > 0 {
 			s.value(at, valueEnds)
 		}
@@ -127,27 +204,18 @@ func (s *scanner) argument(word string, at int, afterSet bool) {
 		}
 	case word == "machine":
 		s.netrc = true
-	default:
-		if flag, ok := passwordFlagOf(word); ok {
-			s.flag = flag
-		}
-	}
-}
-
-func (s *scanner) userPassword(at int) {
-	at = s.skip(at, `\"'`)
-	pair := s.from(at)
-	if colon := strings.IndexByte(pair[:indexAny(pair, wordEnds)], ':'); colon >= 0 && !strings.HasPrefix(pair[colon:], "://") {
-		s.value(at+colon+1, valueEnds)
 	}
 }
 
 // header masks the credentials of an Authorization or Cookie header, and leaves their scheme.
 func (s *scanner) header(at int) {
-	at = s.skip(at, `\"'`)
+	if at = s.skip(at, `\"'`); s.at(at) == ')' {
+		return
+	}
 	count := len(s.spans)
 	scheme, _, _ := strings.Cut(s.from(at), " ")
-	switch {
+	switch after := at + len(scheme) + 1; {
+	case containsFold(schemes, scheme) && isQuote(s.at(after)) && s.at(s.skip(after+1, " ")) == '+': // "Basic " + login
 	case containsFold(schemes, scheme) && !strings.EqualFold(scheme, "digest"):
 		s.value(s.skip(at+len(scheme), " "), valueEnds)
 	case strings.EqualFold(scheme, "digest"):

@@ -68,11 +68,11 @@ func (m *Masker) appendObject(out []byte, in *jsontext.Decoder) []byte {
 		}
 		uses[masked]++
 		out = append(appendString(out, masked), ':')
-		if equalFold(name, "value") && isCapitals(label) && isSecretName(label) {
+		if equalFold(name, "value") && label != "" && isSecretName(label) {
 			name = label
 		}
 		start := len(out)
-		if out = m.appendValue(out, in, name); equalFold(name, "name") && out[start] == '"' {
+		if out = m.appendValue(out, in, name); (equalFold(name, "name") || equalFold(name, "key")) && out[start] == '"' {
 			label = string(out[start:])
 		}
 		out = append(out, ',')
@@ -95,7 +95,7 @@ func (m *Masker) appendArray(out []byte, in *jsontext.Decoder, name string) []by
 			raw, _ := in.ReadValue()
 			texts = append(texts, unquote(raw))
 		}
-		masked := m.Args(texts)
+		masked := m.args(texts, false)
 		for i, text := range texts {
 			if len(masked) == len(texts) {
 				text = masked[i]

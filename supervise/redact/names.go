@@ -27,7 +27,7 @@ func isSecretName(name string) bool {
 	switch {
 	case equalFold(last, "key") && variable:
 		secret = !containsFold(openKeyKinds, before)
-	case equalFold(last, "key"):
+	case equalFold(last, "key") || last == "KEYS":
 		secret = containsFold(keyKinds, before)
 	case equalFold(last, "pass") || equalFold(last, "pw") || equalFold(last, "pat"): // PASS alone is a test's result
 		secret = before != "" || name[0] == '-'
@@ -96,9 +96,19 @@ func isPlain(value string) bool {
 
 // isPlaceholder reports whether a value is like the passwords of tests and local databases.
 func isPlaceholder(value string) bool {
-	const digits = "0123456789"
 	return len(value) < 8 || !strings.ContainsAny(value, digits) || strings.Trim(value, digits) == "" || looksMadeUp(value) ||
 		containsFold(stockPasswords, strings.TrimRight(value, digits+"!@#_-"))
+}
+
+// isTerm reports whether a value could be a word of prose, such as refresh2 or oauth2-proxy.
+func isTerm(value string) bool {
+	numerals := 0
+	for i := range len(value) {
+		if value[i]-'0' < 10 {
+			numerals++
+		}
+	}
+	return numerals <= 2 && longestRun(value) <= valueStart && strings.Trim(value, lowerCase+digits+"-_.,") == ""
 }
 
 func looksMadeUp(value string) bool {

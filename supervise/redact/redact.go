@@ -1,8 +1,9 @@
 // Package redact masks secrets in text before it is hashed, spooled or logged.
 //
-// A secret is known by its format, by the name or flag that introduces it, or by being the value of
-// one of the session's secret variables. Nothing is masked for looking random, so hashes, UUIDs and
-// paths stay. Time is linear in the length of the text.
+// A secret is known by its format, by the name or flag that introduces it, by the program that it is
+// piped to, or by being the value of one of the session's secret variables. One that a command has
+// given away is known from then on in arguments and output. Nothing is masked for looking random, so
+// hashes, UUIDs and paths stay. Time is linear in the length of the text.
 package redact
 
 import (
@@ -27,12 +28,14 @@ const (
 // Masker masks secrets. It is safe for concurrent use.
 type Masker struct {
 	values []string // of the session's secret variables
+	seen   memory
 }
 
 // span is where a secret lies in a text.
 type span struct {
 	start, end int
 	sure       bool // not likely to be a placeholder
+	bare       bool // known by its place in a command, so that alone it shows no sign of being secret
 }
 
 // New returns a masker that also knows the secrets in env, a list of NAME=value.
@@ -52,22 +55,35 @@ func New(env []string) *Masker {
 }
 
 func (m *Masker) learn(value string) {
-	value = strings.TrimSpace(value)
-	// A password such as "postgres" is also a word in paths and commands.
-	word := len(value) < valueStart && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""
-	if len(value) >= shortestValue && !word {
+	if value = strings.TrimSpace(value); isDistinct(value) {
 		m.values = append(m.values, value)
 	}
 }
 
-// Text returns s with its secrets masked.
-func (m *Masker) Text(s string) string { return replace(s, m.find(s)) }
+// isDistinct reports whether a secret can be masked wherever it appears. A password such as "postgres"
+// is also a word in paths and commands.
+func isDistinct(value string) bool {
+	return len(value) >= valueStart || len(value) >= shortestValue && strings.Trim(value, lowerCase) != ""
+}
+
+// Text returns s with its secrets masked. It recalls none from earlier texts, or a command could hide
+// a file or an address from the record by calling it a secret first.
+func (m *Masker) Text(s string) string {
+	spans := m.find(s)
+	m.seen.add(s, spans)
+	return replace(s, spans)
+}
 
 // Args masks a program's arguments, where a flag and its secret may be two of them. The result is
 // argv itself if there is nothing to mask.
-func (m *Masker) Args(argv []string) []string {
+func (m *Masker) Args(argv []string) []string { return m.args(argv, true) }
+
+func (m *Masker) args(argv []string, recall bool) []string {
 	joined := strings.Join(argv, argumentEnd)
 	spans := m.find(joined)
+	if m.seen.add(joined, spans); recall {
+		spans = append(spans, m.seen.find(joined)...)
+	}
 	if len(spans) == 0 {
 		return argv
 	}
@@ -82,7 +98,7 @@ func (m *Masker) Exposes(argv []string) bool {
 // Snippet masks the start of a tool's output and then cuts it, so that no cut hides a secret from
 // the mask.
 func (m *Masker) Snippet(output string) string {
-	spans := m.find(output)
+	spans := append(m.find(output), m.seen.find(output)...)
 	for _, value := range m.values {
 		for n := min(len(value), valueStart) - 1; n >= shortestStub; n-- {
 			if strings.HasSuffix(output, value[:n]) {
@@ -119,7 +135,7 @@ func (m *Masker) find(s string) []span {
 			for n < len(value) && at+n < len(s) && s[at+n] == value[n] {
 				n++
 			}
-			spans = append(spans, span{at, at + n, n == len(value) && !looksMadeUp(value)})
+			spans = append(spans, span{start: at, end: at + n, sure: n == len(value) && !looksMadeUp(value)})
 			at += n
 		}
 	}

@@ -21,7 +21,9 @@ var session = []string{
 }
 
 // In each case «» encloses what must be masked. Nothing else may be.
-var cases = []string{
+var cases = slices.Concat(basicCases, inputCases, flagCases, variableCases, dataCases)
+
+var basicCases = []string{
 	"key «AKIA" + "IOSFODNN7EXAMPLE», then", "«eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln-bmF0_dXJl».", `line\n«ghp_` + random + "»",
 	"backup-«ghp_" + random + "».txt", "\x1b[32m«sk-" + random + "»\x1b[0m", "x%3D«ghp_" + random + "»",
 	"https://hooks.slack.com/services/«T000/B000/XXXX»",
@@ -158,7 +160,8 @@ func TestJSON(t *testing.T) {
 // Pieces of the cases, joined at random, reach the scanner's corners sooner than random bytes do.
 func TestAnyText(t *testing.T) {
 	m := New(session)
-	pieces := []string{"token", "=", ":", " ", `"`, "'", `\`, "://", "@", "-p", "mysql", "curl", "-u", "Authorization", "Bearer", "--", "\n", "\xff", "%2", "\x1b", "name", "value", "key", ".", "@tcp(", "<", ">", " = ", "password", "a1", "SG."}
+	pieces := []string{"token", "=", ":", " ", `"`, "'", `\`, "://", "@", "-p", "mysql", "curl", "-u", "Authorization", "Bearer", "--", "\n", "\xff", "%2", "\x1b", "name", "value", "key", ".", "@tcp(", "<", ">", " = ", "password", "a1", "SG.",
+		"echo ", "|", "sudo -S ", "<<", "(", "set ", "htpasswd -b ", "  ", "${", "-m", "git", "sqlplus ", "/"}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.Custom(func(t *rapid.T) string {
 			return strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
@@ -215,9 +218,12 @@ func BenchmarkCompilerArguments(b *testing.B) {
 // The throughput of each shape must not fall as its text grows.
 func BenchmarkLongText(b *testing.B) {
 	m := New(session)
-	for _, unit := range []string{"some ordinary words, ", "a", "token=/", "sk-", "x://", "-----BEGIN PRIVATE KEY-----", `"`, "a_", "token ", "KEY=a "} {
+	for _, unit := range []string{
+		"some ordinary words, ", "a", "token=/", "sk-", "x://", "-----BEGIN PRIVATE KEY-----", `"`, "a_", "token ", "KEY=a ",
+		"echo a ", "echo ' | passwd ", "chpasswd <<E\n", "curl ' \" ", "htpasswd -b ", "token:\n ", "token: |\n", "echo > ", "> token ", "curl -u ", "a ?? ", "-ua=", `-ua\ `, "password is ",
+	} {
 		for name, size := range map[string]int{"64K": 64 << 10, "1M": 1 << 20} {
-			text := strings.Repeat(unit, size/len(unit))
+			text := "curl " + strings.Repeat(unit, size/len(unit))
 			b.Run(unit+"/"+name, func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {

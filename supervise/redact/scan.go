@@ -14,6 +14,8 @@ const (
 	// shortestToken is the length of the shortest format.
 	shortestToken = 15
 
+	digits    = "0123456789"
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
 	lineEnds  = argumentEnd + "\r\n"
 	wordEnds  = lineEnds + " \t\"'`"
 	valueEnds = wordEnds + ";&|<>"
@@ -23,11 +25,18 @@ const (
 type scanner struct {
 	text  string
 	spans []span
-	done  int          // the end of the last span
-	flag  passwordFlag // of the present command
-	set   bool         // the word before was "set" or the like, as in: aws configure set NAME VALUE
-	label bool         // the last "name" was a secret variable's, as in a list of names and values
-	netrc bool         // "machine" has come, as in a .netrc file
+	done  int  // the end of the last span
+	label int  // where the last "name" ends if it was a secret's, as in a list of names and values
+	netrc bool // "machine" has come, as in a .netrc file
+
+	previous  string    // the word before, in the same command
+	setter    string    // "set" or the like, if a name is due, as in: aws configure set NAME VALUE
+	programs  []running // of the present command
+	printers  []operand // the names of the last echo commands
+	pipeline  int       // where the present pipeline starts
+	here      int       // where the present command's here-string starts
+	delimiter string    // of the here-document that starts in the next line
+	proseEnd  int       // where the last commit message or the like ends
 }
 
 // scan finds the secrets that give themselves away by their format or by what comes before them.
@@ -40,10 +49,14 @@ func scan(text string) []span {
 			for i < len(text) && isWord(text[i]) {
 				i++
 			}
-			if i-start >= shortestToken || s.at(i) != '/' || s.flag.joined || s.set { // else a plain part of a path
+			if i-start >= shortestToken || s.at(i) != '/' || c == '-' || s.setter != "" { // else a plain part of a path
 				s.word(start, i)
 			}
 			continue
+		case len(s.programs) > 0 && (isQuote(c) || c == '\\' && isQuote(s.at(i+1))):
+			s.quote(i)
+		case c == '<' || c == '>':
+			i = s.redirection(i)
 		case c == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0:
 			i++ // the letter of an escape is no part of the next word
 		case c == '%' && i+2 < len(text) && (text[i+1] == '2' || text[i+1] == '3'):
@@ -51,9 +64,9 @@ func scan(text string) []span {
 		case c == '@' && strings.HasPrefix(text[i:], "@tcp("):
 			s.dataSource(i)
 		case c == '\x1b':
-			i = s.skip(i+1, "[0123456789;") // nor is the end of a colour code
+			i = s.skip(i+1, "[;"+digits) // nor is the end of a colour code
 		case c == '\n' && s.at(i-1) != '\\' || c == ';' || c == '|' || c == '&' && s.at(i+1) == '&':
-			s.flag = passwordFlag{}
+			s.separator(i)
 		}
 		i++
 	}
@@ -61,19 +74,17 @@ func scan(text string) []span {
 }
 
 func (s *scanner) word(start, end int) {
-	word, afterSet := s.text[start:end], s.set
-	s.set = word == "set" || word == "setenv" || word == "ENV"
-	if s.token(start, end) {
-		return
+	word, previous, setter := s.text[start:end], s.previous, s.setter
+	if isSetter(word) {
+		s.setter = word
+	} else if word[0] != '-' && len(word) > 1 && strings.IndexByte("./:", s.at(end)) < 0 { // not a flag, or the start of a name
+		s.setter = ""
 	}
-	if s.flag.joined && strings.HasPrefix(word, s.flag.name) && strings.IndexByte(lineEnds+" \t", s.at(start+2)) < 0 {
-		s.flag = passwordFlag{}
-		s.value(start+2, valueEnds)
+	s.previous = word
+	if s.token(start, end) || s.command(start, end, previous) {
 		return
 	}
 	switch next := s.at(end); {
-	case next == ':' && s.flag.name == "-u" && strings.HasPrefix(word, "-u"): // curl -ume:password
-		s.userPassword(start)
 	case next == ':' && strings.HasPrefix(s.text[end:], "://"):
 		s.url(end + len("://"))
 	case next == '/' || next == '.': // most words of a path
@@ -84,12 +95,12 @@ func (s *scanner) word(start, end int) {
 	case word == "-----BEGIN":
 		s.privateKey(end)
 	case s.assignment(start, end):
+	case next == '(':
+		s.call(word, end+1)
+	case setter != "" && word[0] != '-' && s.setting(setter, start, end):
 	case next == ' ' || next == 0 || next == '\t':
-		at := s.skip(end+1, " \t")
-		if s.at(at) == '\\' && s.at(at+1) == '\n' { // the command goes on in the next line
-			at = s.skip(at+2, " \t")
-		}
-		s.argument(word, at, afterSet)
+		s.argument(previous, word, s.afterBlank(end))
+		s.stated(previous, word, end)
 	}
 }
 
@@ -164,12 +175,12 @@ func (s *scanner) url(start int) {
 		at = strings.LastIndexByte(rest, '@') // no port, so a password with a slash in it
 	}
 	switch {
+	case at >= 20 && longestRun(rest[:min(at, len(user))]) >= 20: // a token in the user's place
+		s.add(start, start+at, true)
 	case hasPassword && len(user) < at:
 		if password = rest[len(user)+1 : at]; password != "" && password != Mask && !isReference(password) {
 			s.add(start+len(user)+1, start+at, !isPlaceholder(password))
 		}
-	case at >= 20 && longestRun(rest[:at]) >= 20: // a token in the user's place
-		s.add(start, start+at, true)
 	}
 }
 
@@ -205,7 +216,7 @@ func (s *scanner) value(start int, ends string) {
 	for quote == 0 && end > start+1 && s.at(end-1) == ';' && ends == wordEnds {
 		end--
 	}
-	s.add(start, end, !isPlaceholder(head))
+	s.add(start, end, !isPlaceholder(head) && (start >= s.proseEnd || !isTerm(head)))
 }
 
 // openingQuote returns what opens a quoted value at start, up to its last quote. A command line that
@@ -226,8 +237,8 @@ func (s *scanner) openingQuote(start int) string {
 }
 
 func (s *scanner) add(start, end int, sure bool) {
-	s.spans = append(s.spans, span{start, end, sure})
-	s.done = end
+	s.spans = append(s.spans, span{start: start, end: end, sure: sure})
+	s.done, s.previous = end, ""
 }
 
 // at returns the byte at i, or 0 outside the text.
@@ -249,6 +260,14 @@ func (s *scanner) skip(i int, set string) int {
 		i++
 	}
 	return min(i, len(s.text))
+}
+
+// skipStyled is skip, and passes over colour codes too.
+func (s *scanner) skipStyled(i int, set string) int {
+	for i = s.skip(i, set); s.at(i) == '\x1b'; {
+		i = s.skip(s.skip(i+1, "[;"+digits)+1, set)
+	}
+	return i
 }
 
 // indexAny is [strings.IndexAny], but returns the length of s if there is no match.

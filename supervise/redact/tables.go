@@ -16,6 +16,9 @@ var formats = [...]format{
 	{prefix: "ASIA", length: 16, run: 16},
 	{prefix: "ATATT", length: 30}, // Atlassian
 	{prefix: "GOCSPX-", length: 20},
+	{prefix: "LS0tLS1CRUdJTiBFQyBQUklW", length: 20}, // PEM private keys in base64, as Kubernetes keeps them
+	{prefix: "LS0tLS1CRUdJTiBQUklWQVRF", length: 20},
+	{prefix: "LS0tLS1CRUdJTiBSU0EgUFJJ", length: 20},
 	{prefix: "PMAK-", length: 30},                     // Postman
 	{prefix: "SG.", length: 20, run: 8, dotted: true}, // SendGrid
 	{prefix: "dapi", length: 32, run: 32},             // Databricks
@@ -79,7 +82,8 @@ var webhooks = []string{"hooks.slack.com/services/", "discord.com/api/webhooks/"
 // secretEndings make a name secret, also when they are glued to another word, as in PGPASSWORD.
 var secretEndings = []string{
 	"password", "passwd", "passphrase", "secret", "token", "apikey", "secretkey", "accesskey", "privatekey",
-	"credential", "credentials", "sshpass", "storepass", "keypass", "passin", "passout", "bearer",
+	"credential", "credentials", "sshpass", "storepass", "keypass", "passin", "passout", "bearer", "requirepass", "psk", "mnemonic",
+	"authkey", "passcode", "jwt", "creds", "dockerconfigjson",
 }
 
 // holders are last words that leave it to the words before them whether a name is secret.
@@ -91,7 +95,7 @@ var switches = []string{"no", "ask", "skip", "disable", "enable", "without"}
 // keyKinds are the words before "key" that make it a secret.
 var keyKinds = []string{
 	"api", "secret", "access", "private", "signing", "encryption", "master", "license", "client", "account",
-	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared",
+	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared", "preshared", "certificate", "unseal",
 }
 
 // openKeyKinds are the words before "KEY" that make it none.
@@ -108,7 +112,7 @@ var aboutSecret = []string{
 // plainValues follow secret names in code, settings and messages.
 var plainValues = []string{
 	"0", "1", "true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "string", "str", "int", "bool",
-	"required", "optional", "is", "not", "permission", "write", "read", "include", "omit",
+	"required", "optional", "is", "not", "permission", "write", "read", "include", "omit", "stdin",
 }
 
 // placeholders are parts of made-up values.
@@ -119,32 +123,3 @@ var stockPasswords = []string{"password", "passw0rd", "p@ssw0rd", "pass", "secre
 
 // schemes come before the credentials in an Authorization header.
 var schemes = []string{"bearer", "basic", "token", "digest", "negotiate", "ntlm", "apikey", "bot", "oauth"}
-
-// passwordFlag is a short flag that takes a password, for one program only.
-type passwordFlag struct {
-	name          string
-	joined, apart bool // as in -pSECRET, and as in -p SECRET
-}
-
-// passwordFlagOf returns the flag of a command that has the given word.
-func passwordFlagOf(word string) (passwordFlag, bool) {
-	switch word {
-	case "mysql", "mysqldump", "mysqladmin", "mariadb":
-		return passwordFlag{"-p", true, false}, true
-	case "sshpass":
-		return passwordFlag{"-p", true, true}, true
-	case "mongo", "mongosh", "mongodump", "mongorestore", "twine", "login":
-		return passwordFlag{"-p", false, true}, true
-	case "redis-cli":
-		return passwordFlag{"-a", false, true}, true
-	case "zip", "unzip", "sqlcmd":
-		return passwordFlag{"-P", false, true}, true
-	case "ldapsearch", "ldapadd", "ldapmodify":
-		return passwordFlag{"-w", false, true}, true
-	case "ssh-keygen":
-		return passwordFlag{"-N", false, true}, true
-	case "curl":
-		return passwordFlag{name: "-u"}, true // after a user's name
-	}
-	return passwordFlag{}, false
-}

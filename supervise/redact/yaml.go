@@ -1,0 +1,82 @@
+package redact
+
+import "strings"
+
+// yaml masks the value of a secret key that starts its line: to the line's end, or in the lines
+// below. at is after the colon. It reports whether the key's own line has no value.
+func (s *scanner) yaml(key, at int) bool {
+	from := max(0, key-longestName)
+	content, depth := s.indentation(from + strings.LastIndexAny(s.text[from:key], lineEnds) + 1)
+	content = s.skip(content, `- "'`)
+	leads := content <= key && !strings.ContainsFunc(s.text[content:key], func(r rune) bool { return r != '.' && !isWord(byte(r)) })
+	if !leads && (!isQuote(s.at(key-1)) || isQuote(s.at(at-2))) { // else it may start a quoted document
+		return false
+	}
+	at = s.skip(at, " \t")
+	rest := s.from(at)
+	rest = rest[:indexAny(rest, lineEnds)]
+	header, _, _ := strings.Cut(" "+rest, " #")
+	header = strings.TrimSpace(header)
+	block := header != "" && (header[0] == '|' || header[0] == '>') && strings.Trim(header[1:], "+-"+digits) == ""
+	if header != "" && !block {
+		if leads && s.at(at-1) == ' ' && !isQuote(s.at(key-1)) && isPlainScalar(header) {
+			s.spans = append(s.spans, span{start: at, end: at + len(header)})
+		}
+		return false
+	}
+	start, end := 0, 0
+	for at += len(rest); s.at(at) == '\r' || s.at(at) == '\n'; {
+		line, indent := s.indentation(at + 1)
+		if at = line; s.isBlank(line) {
+			continue
+		}
+		if indent <= depth {
+			break
+		}
+		if !block {
+			if head := s.from(line); !isStructure(head[:indexAny(head, lineEnds)]) {
+				s.value(line, lineEnds+`"'`)
+			}
+			break
+		}
+		if at += indexAny(s.text[line:], lineEnds); start == 0 {
+			start = line
+		}
+		end = at
+	}
+	s.lines(start, end)
+	return true
+}
+
+// indentation returns where the line at start has its content, and how deep that is. A list's dash
+// counts only towards what follows it, and a listing's line number or a diff's sign not at all.
+func (s *scanner) indentation(start int) (content, depth int) {
+	number := s.skip(start, " ")
+	if after := s.skip(number, digits); after > number {
+		for _, gutter := range []string{"\t", "→", ":", "- "} {
+			if strings.HasPrefix(s.text[after:], gutter) {
+				start = after + len(strings.TrimSuffix(gutter, " "))
+			}
+		}
+	}
+	content = start
+	if s.at(start) == '+' || strings.HasPrefix(s.text[start:], "-  ") {
+		content++
+	}
+	content = s.skip(content, " \t")
+	if depth = content - start; strings.HasPrefix(s.text[content:], "- ") {
+		depth += len("- ")
+	}
+	return content, depth
+}
+
+// isPlainScalar reports whether the rest of a line is one value, and neither code nor a keyword.
+func isPlainScalar(rest string) bool {
+	first := rest[:indexAny(rest, valueEnds+",")]
+	return !isPlain(first) && !isReference(first) && !strings.ContainsAny(rest, "([{\"'`\\\x1b") && strings.IndexByte(",;", rest[len(rest)-1]) < 0
+}
+
+// isStructure reports whether a line is a comment, or starts a list or a mapping.
+func isStructure(line string) bool {
+	return strings.IndexAny(line, "#[{") == 0 && !strings.HasPrefix(line, Mask) || strings.HasPrefix(line, "- ") || strings.Contains(line+" ", ": ")
+}
