@@ -172,10 +172,12 @@ func (p *program) isCluster(word, flag string) bool {
 // login masks the password in user:password, or a key that stands in the user's place.
 func (s *scanner) login(at int, separator string) {
 	ends := s.endsOf(at)
-	if _, next, _ := s.operand(at); s.at(next) == ':' { // "$USER":password
-		at = next
-	} else if opening := s.openingQuote(at); opening != "" {
-		at, ends = at+len(opening), lineEnds+opening[len(opening)-1:]
+	if opening := s.openingQuote(at); opening != "" {
+		if _, next, _ := s.operand(at); s.at(next) == ':' { // "$USER":password
+			at = next
+		} else {
+			at, ends = at+len(opening), lineEnds+opening[len(opening)-1:]
+		}
 	}
 	switch separator {
 	case "":
