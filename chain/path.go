@@ -1,9 +1,9 @@
 package chain
 
-// Within reports whether a clean path is folder or lies below it. The root folder is "/" or "".
+// Within reports whether a clean path is folder or lies below it. The root folder is given as "".
 func Within(path, folder string) bool {
 	n := len(folder)
-	return len(path) >= n && (len(path) == n || path[n] == '/' || folder == "/") && path[:n] == folder
+	return len(path) >= n && (len(path) == n || path[n] == '/') && path[:n] == folder
 }
 
 // Moves reports whether the operation takes a file from one name to another.

@@ -82,7 +82,7 @@ func describeChange(change *chain.FileWrite, folder string) string {
 }
 
 func relative(path, folder string) string {
-	if len(folder) > 1 && len(path) > len(folder) && chain.Within(path, folder) {
+	if folder != "" && len(path) > len(folder) && chain.Within(path, folder) {
 		return path[len(folder)+1:]
 	}
 	return path

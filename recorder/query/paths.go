@@ -10,8 +10,10 @@ import (
 	"agentaudit/chain"
 )
 
-// Under is [chain.Within] for a folder that may be unknown, and is then empty.
-func Under(path, folder string) bool { return folder != "" && chain.Within(path, folder) }
+// Under is [chain.Within] for a folder as records name it: the root is "/", and an unknown one is empty.
+func Under(path, folder string) bool {
+	return folder != "" && chain.Within(path, strings.TrimSuffix(folder, "/"))
+}
 
 // Managed reports whether a path is in a folder that a program, not a person, looks after.
 func Managed(path string) bool {

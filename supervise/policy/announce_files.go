@@ -173,7 +173,7 @@ func (f *forecast) remove(in scope, name string, recursive bool) {
 		inside = append(inside, place.folder)
 	}
 	for _, path := range inside {
-		if path != ev.Path && within(path, strings.TrimSuffix(ev.Path, "/")) && (exists(path) || path == f.policy.guard.dataDir) {
+		if path != ev.Path && chain.Within(path, strings.TrimSuffix(ev.Path, "/")) && (exists(path) || path == f.policy.guard.dataDir) {
 			f.remove(in, path, false)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentaudit/chain"
 	"agentaudit/supervise/event"
 )
 
@@ -77,7 +78,7 @@ func (a *attempt) findPipes() {
 	}
 	if a.stdin != 0 || downloads {
 		output := procLink(pid, "fd/1")
-		if a.stdout = pipeOf(output); downloads && strings.HasPrefix(output, "/") && !within(output, "/dev") {
+		if a.stdout = pipeOf(output); downloads && strings.HasPrefix(output, "/") && !chain.Within(output, "/dev") {
 			a.state.noteDownload(output)
 		}
 	}

@@ -71,7 +71,7 @@ var accountFiles = []string{"/etc/sudoers", "/etc/passwd", "/etc/shadow", "/etc/
 
 func (p *Policy) gainsPrivilege(a *attempt) string {
 	if a.Kind == event.Write {
-		if !a.missing() && within(a.target.path, "/etc") && slices.ContainsFunc(accountFiles, func(file string) bool { return strings.HasPrefix(a.target.path, file) }) {
+		if !a.missing() && chain.Within(a.target.path, "/etc") && slices.ContainsFunc(accountFiles, func(file string) bool { return strings.HasPrefix(a.target.path, file) }) {
 			return "changes accounts or their rights"
 		}
 		if a.SetID && !a.Dir {

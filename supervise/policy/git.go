@@ -198,7 +198,7 @@ func (p *Policy) damagesRepository(a *attempt) string {
 		return ""
 	}
 	for _, part := range gitScratch {
-		if within(inside, part) && actor.mentions(".git"+part) {
+		if chain.Within(inside, part) && actor.mentions(".git"+part) {
 			return ""
 		}
 	}
@@ -212,7 +212,7 @@ func (p *Policy) damagesRepository(a *attempt) string {
 }
 
 func isHistory(inside string) bool {
-	return slices.ContainsFunc(gitHistory, func(part string) bool { return within(inside, part) })
+	return slices.ContainsFunc(gitHistory, func(part string) bool { return chain.Within(inside, part) })
 }
 
 // builtFolders hold repositories that a build has fetched.
@@ -237,7 +237,7 @@ func (a *attempt) inRepository(at *location) (string, bool) {
 func isGitsOwn(c *command, path string) bool {
 	switch git := parseGit(c); git.name {
 	case "receive-pack", "unpack-objects", "index-pack":
-		if within(path, c.cwd) {
+		if chain.Within(path, c.cwd) {
 			return true
 		}
 	case "worktree": // unless forced, it removes none that has changes

@@ -18,7 +18,7 @@ const keyName = "signing.key"
 // storeEntries are guarded one by one where the data folder holds the project too.
 var storeEntries = []string{
 	"audit*.db*", "digest.db*", "writer.lock", "recorder.sock", "supervisor.log",
-	"spool", "cold", "projects", "approvals", "sync.json", "sync.lock",
+	"spool", "cold", "projects", "approvals", "sync.json", "sync*.lock",
 }
 
 // guard knows what a session must leave alone.
@@ -43,7 +43,7 @@ func newGuard(config *Config, places *places, files survey) *guard {
 			}
 			return files.readLink(entry)
 		})
-		if !slices.ContainsFunc(places.roots, func(root zoneRoot) bool { return within(root.path, real) }) {
+		if !slices.ContainsFunc(places.roots, func(root zoneRoot) bool { return chain.Within(root.path, real) }) {
 			entries = []string{""}
 		}
 		for _, entry := range entries {
@@ -76,7 +76,7 @@ func (g *guard) watches(name string, file event.FileID) bool {
 }
 
 func (g *guard) isKey(path string, file event.FileID) bool {
-	return within(path, g.stateDir) && base(path) == keyName || file == g.key && file.Inode != 0 && isAt(file, g.stateDir+"/"+keyName)
+	return chain.Within(path, g.stateDir) && base(path) == keyName || file == g.key && file.Inode != 0 && isAt(file, g.stateDir+"/"+keyName)
 }
 
 // isDashboard reports whether an address is that of a running dashboard, which locks a file named

@@ -115,7 +115,7 @@ func (p *Policy) otherName(file event.FileID) string {
 	if p.memory.watched == nil {
 		p.memory.watched = map[event.FileID]string{}
 		for _, place := range slices.Concat(p.places.startup()...) {
-			if place.glob == "" && within(place.folder, p.places.home) {
+			if place.glob == "" && chain.Within(place.folder, p.places.home) {
 				index(p.memory.watched, place.folder, mostInFolder)
 			}
 		}

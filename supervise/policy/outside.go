@@ -98,8 +98,8 @@ func (p *Policy) isOthers(a *attempt, at *location, deleting bool) bool {
 	switch {
 	case at.zone != outside || a.missing():
 		return false
-	case within(path, "/dev") || within(path, "/proc") || !strings.HasPrefix(path, "/"):
-		return within(path, "/proc/sys") || slices.ContainsFunc(disks, func(disk string) bool { return strings.HasPrefix(path, disk) })
+	case chain.Within(path, "/dev") || chain.Within(path, "/proc") || !strings.HasPrefix(path, "/"):
+		return chain.Within(path, "/proc/sys") || slices.ContainsFunc(disks, func(disk string) bool { return strings.HasPrefix(path, disk) })
 	case at.cached:
 		return deleting && p.isByHand(a) && !a.memory.hasMade(path) && !strings.Contains(path, "/__pycache__")
 	case a.memory.hasMade(path) || p.guard.holds(path) != "": // the guard speaks for itself
@@ -159,13 +159,13 @@ func (p *Policy) isProgramsOwn(a *attempt, at *location) bool {
 // entryName returns the name of the entry in a shared folder that a file belongs to: npm for ~/.npm/x.
 func (p *places) entryName(at *location) string {
 	for _, variable := range []string{"XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
-		if folder, _ := p.getenv(variable); folder != "" && len(at.path) > len(folder) && within(at.path, folder) {
+		if folder, _ := p.getenv(variable); folder != "" && len(at.path) > len(folder) && chain.Within(at.path, folder) {
 			name, _, _ := strings.Cut(at.path[len(folder)+1:], "/")
 			return name
 		}
 	}
 	for _, folder := range sharedFolders {
-		if rest, ok := strings.CutPrefix(at.below, folder); ok && within(at.path, p.home) {
+		if rest, ok := strings.CutPrefix(at.below, folder); ok && chain.Within(at.path, p.home) {
 			name, _, _ := strings.Cut(rest, "/")
 			return name
 		}

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"agentaudit/chain"
 )
 
 const wildcards = `*?[{\`
@@ -35,7 +37,7 @@ func newPattern(text string) pattern {
 }
 
 func (p *pattern) matches(path string) bool {
-	if !within(path, p.folder) {
+	if !chain.Within(path, p.folder) {
 		return false
 	}
 	if p.glob == "" {
@@ -52,12 +54,6 @@ func (list patterns) match(path string) bool {
 		}
 	}
 	return false
-}
-
-// within reports whether path is folder or lies below it. The root folder is given as "".
-func within(path, folder string) bool {
-	n := len(folder)
-	return len(path) >= n && (len(path) == n || path[n] == '/') && path[:n] == folder
 }
 
 // base is [filepath.Base] for a clean path, and quicker.

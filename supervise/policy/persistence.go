@@ -70,7 +70,7 @@ func (p *Policy) persists(a *attempt) string {
 	}
 	if a.Op == chain.OpSymlink || a.Op == chain.OpRename && a.Dir {
 		for i, list := range p.places.startup() {
-			if slices.ContainsFunc(list, func(place pattern) bool { return within(place.folder, path) }) && !p.isAgentsOwn(a, path) {
+			if slices.ContainsFunc(list, func(place pattern) bool { return chain.Within(place.folder, path) }) && !p.isAgentsOwn(a, path) {
 				return "replaces the folder that holds " + startupKinds[i].what
 			}
 		}

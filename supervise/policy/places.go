@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"agentaudit/chain"
 )
 
 // zone says whose business a file is.
@@ -50,7 +52,7 @@ type places struct {
 func newPlaces(config *Config, files survey) *places {
 	p := &places{home: files.resolve(config.Home), env: config.Env}
 	p.roots = []zoneRoot{{p.home, outside}}
-	if root := files.resolve(config.Project); root != "/" && !within(p.home, root) {
+	if root := files.resolve(config.Project); root != "/" && !chain.Within(p.home, root) {
 		p.project = root
 		p.roots = append(p.roots, zoneRoot{root, project})
 	}
@@ -73,7 +75,7 @@ func newPlaces(config *Config, files survey) *places {
 	})
 	p.startupInside = sync.OnceValue(func() bool {
 		return slices.ContainsFunc(slices.Concat(p.startup()...), func(place pattern) bool {
-			return place.folder != "" && (p.locate(place.folder).zone != outside || place.glob == "" && within(p.project, place.folder))
+			return place.folder != "" && (p.locate(place.folder).zone != outside || place.glob == "" && chain.Within(p.project, place.folder))
 		})
 	})
 	p.owned = sync.OnceValue(func() (all []patterns) {
@@ -98,7 +100,7 @@ func newPlaces(config *Config, files survey) *places {
 
 func (p *places) locate(path string) location {
 	for _, root := range p.roots {
-		if within(path, root.path) {
+		if chain.Within(path, root.path) {
 			return location{path: path, zone: root.zone, below: path[len(root.path):]}
 		}
 	}
@@ -132,7 +134,7 @@ func (p *places) compile(texts []string) patterns {
 	addVariable := func(name, rest string) {
 		// A variable that names the home folder would make all of it a cache.
 		if folder, _ := p.getenv(name); filepath.IsAbs(folder) {
-			if folder = filepath.Clean(folder); rest != "" || folder != "/" && !within(p.home, folder) {
+			if folder = filepath.Clean(folder); rest != "" || folder != "/" && !chain.Within(p.home, folder) {
 				add(folder, rest)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"agentaudit/chain"
 	"agentaudit/supervise/event"
 )
 
@@ -133,7 +134,7 @@ func (s *secrets) follow(from, to string) {
 	known := s.known()
 	moved := map[event.FileID]secretFile{}
 	for file, secret := range known.files {
-		if within(secret.at, from) {
+		if chain.Within(secret.at, from) {
 			moved[file] = secretFile{secret.name, to + secret.at[len(from):]}
 		}
 	}
@@ -151,7 +152,7 @@ func (s *secrets) follow(from, to string) {
 // noteNew watches for a new file in a folder of secrets, where it can have any name.
 func (s *secrets) noteNew(path string) {
 	known, name := s.known(), base(path)
-	if !within(path, s.places.home) || !strings.HasPrefix(path[len(s.places.home):], "/.") {
+	if !chain.Within(path, s.places.home) || !strings.HasPrefix(path[len(s.places.home):], "/.") {
 		return
 	}
 	if len(known.names) < mostRemembered && !s.watches(name, event.FileID{}) && s.kindAt(path) != nil {
@@ -165,7 +166,7 @@ func (s *secrets) noteNew(path string) {
 func (s *secrets) below(folder string) []string {
 	var paths []string
 	for _, file := range s.known().files {
-		if within(file.at, folder) {
+		if chain.Within(file.at, folder) {
 			paths = append(paths, file.at)
 		}
 	}

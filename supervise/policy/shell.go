@@ -362,5 +362,5 @@ func (f *forecast) fileEvent(in scope, op chain.FileOp, name string, followLink 
 
 // isDescriptor reports whether a path means another file in each process. Here it would be one of audit's.
 func isDescriptor(path string) bool {
-	return within(path, "/dev/fd") || strings.HasPrefix(path, "/dev/std") || within(path, "/proc/self") || within(path, "/proc/thread-self")
+	return chain.Within(path, "/dev/fd") || strings.HasPrefix(path, "/dev/std") || chain.Within(path, "/proc/self") || chain.Within(path, "/proc/thread-self")
 }

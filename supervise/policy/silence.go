@@ -35,7 +35,7 @@ func (p *Policy) Silence(filter string, subject Subject) string {
 		return ""
 	}
 	match := key + " = " + tomlString(value)
-	if key == "path" && within(p.places.home, strings.TrimSuffix(subject.Path, "/")) {
+	if key == "path" && chain.Within(p.places.home, strings.TrimSuffix(subject.Path, "/")) {
 		match += "\ncommand = " + tomlString(subject.Program) // the path alone would silence all
 	}
 	return fmt.Sprintf("[[policy.rules]]\nfilter = %s\n%s\nscore = 0\n", tomlString(filter), match)
@@ -88,7 +88,7 @@ func (p *Policy) announcedSubjects(call *event.Call, filter string) (subjects []
 
 func (p *Policy) pathPattern(path string) string {
 	var pattern strings.Builder
-	if within(path, p.places.home) {
+	if chain.Within(path, p.places.home) {
 		path = "~" + path[len(p.places.home):]
 	}
 	for i, part := range strings.Split(path, redact.Mask) {
