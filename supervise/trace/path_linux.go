@@ -15,6 +15,7 @@ import (
 var (
 	errNoFile  = errors.New("a pipe, socket or other descriptor without a path")
 	errTooDeep = errors.New("the folder's path is too long")
+	errNoStart = errors.New("/proc does not show the working directory")
 )
 
 // location is a place in the caller's tree, by two names. The root is "" in both.
@@ -140,7 +141,9 @@ func (r *request) readLink(link string) (string, error) {
 // links, and with its own meaning of /proc/self.
 func (r *request) resolve(dir int, name string, follow bool) (target, error) {
 	start, err := r.jump(r.origin(dir, name))
-	if err != nil {
+	if errors.Is(err, unix.ENOENT) && dir == unix.AT_FDCWD {
+		return target{}, errNoStart // unlike a bad descriptor, that does not make the call fail
+	} else if err != nil {
 		return target{}, err
 	}
 	found, ok := r.leap(start, name, follow)
