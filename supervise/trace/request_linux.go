@@ -3,6 +3,7 @@ package trace
 import (
 	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -32,8 +33,7 @@ func (r *request) emit(ev event.Event) {
 	r.events = append(r.events, ev)
 }
 
-// unseen reports a call that could not be read, unless err means that the call itself will fail or
-// concerns no file.
+// unseen reports a call that could not be read.
 func (r *request) unseen(err error, changes bool) {
 	var reason string
 	switch {
@@ -49,12 +49,9 @@ func (r *request) unseen(err error, changes bool) {
 	r.emit(event.Event{Kind: event.Blind, Changes: changes, Reason: reason})
 }
 
+// isHarmless reports whether an error in reading a call means that the call itself will fail, or concerns no file.
 func isHarmless(err error) bool {
-	switch err { //nolint:errorlint // none is wrapped
-	case nil, errNoFile, unix.ENOENT, unix.ENOTDIR, unix.EFAULT, unix.ENAMETOOLONG, unix.ELOOP, unix.E2BIG:
-		return true
-	}
-	return false
+	return slices.Contains([]error{nil, errNoFile, unix.ENOENT, unix.ENOTDIR, unix.EFAULT, unix.ENAMETOOLONG, unix.ELOOP, unix.E2BIG}, err)
 }
 
 // serve reads the call, has it decided and answers it. It reports whether the request is still in use.
