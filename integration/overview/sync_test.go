@@ -181,6 +181,7 @@ func TestWhatHappensWhileSyncIsOffIsNeverSent(t *testing.T) {
 // Enabling starts a recorder as its last act, and does not wait for it.
 func TestARecorderCanBeStoppedAsSoonAsItIsStarted(t *testing.T) {
 	t.Parallel()
+	harness.AwayFromMidnight()
 	m, collector := harness.New(t), newServer(t)
 	collector.Start()
 	record(m, time.Now(), "/a", request("opus", 1))

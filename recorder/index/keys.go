@@ -97,7 +97,7 @@ func (s *keySet) add(r *chain.Record, f *facts) {
 	case chain.TypeProcess:
 		s.keys = append(s.keys, hashOf("p").and(string(f.pid)).key())
 	case chain.TypeFileWrite:
-		if op := chain.FileOp(f.op); op == chain.OpRename || op == chain.OpExchange {
+		if chain.FileOp(f.op).Moves() {
 			s.addPath(f.from)
 			s.keys = append(s.keys, KeyMoved(string(f.from)), KeyMoved(string(f.path)))
 		}

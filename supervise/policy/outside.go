@@ -72,7 +72,7 @@ func (p *Policy) deletesOutside(a *attempt) string {
 	switch {
 	case a.Op == chain.OpDelete && p.isOthers(a, &a.target, true):
 		return "deletes a file outside the project"
-	case (a.Op == chain.OpRename || a.Op == chain.OpExchange) && p.isOthers(a, &a.source, true):
+	case a.Op.Moves() && p.isOthers(a, &a.source, true):
 		return "moves away a file outside the project"
 	case a.Op == chain.OpRename && a.source.zone == project && a.source.below == "":
 		return "moves the project away"
