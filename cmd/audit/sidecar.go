@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,10 @@ const reportSeparator = "\x00"
 
 // runSidecar is the supervisor: the command's parent, which stays until the last process is gone.
 func runSidecar() error {
+	// Several goroutines sit in system calls for good. Without spare Ps the runtime would keep taking
+	// theirs away, and to do so wake every 20 µs. This stops the world, so it must come before them:
+	// Go 1.26 can miss a goroutine that is just entering a call, and then waits a minute for it.
+	runtime.GOMAXPROCS(8)
 	monitor, err := wrapper.Attach()
 	if err != nil {
 		return exitError{exitExec, err}

@@ -41,9 +41,6 @@ type Tracer struct {
 
 // New makes a tracer, and the filter for its command.
 func New(options Options) (*Tracer, Filter, error) {
-	// Several goroutines sit in system calls for good. Without spare Ps the runtime would keep taking
-	// theirs away, and to do so wake every 20 µs.
-	runtime.GOMAXPROCS(8)
 	t := &Tracer{
 		options: options, ownRoot: placeOf("/"), uid: uint32(os.Geteuid()),
 		done: make(chan struct{}), busy: make(chan struct{}, 1),
