@@ -69,9 +69,10 @@ func (j *job) hear() (result Result, over bool, err error) {
 	case m.kind == kindFailed:
 		return Result{}, true, errors.New(string(m.body))
 	case m.kind == kindStarted:
+		j.forward(j.signals.take(0))            // the witness knows at once of what came before the command
 		j.command, _ = os.FindProcess(m.number) // never fails on Unix
 		if j.stopAtStart {
-			_ = j.command.Signal(unix.SIGTSTP)
+			j.passOnEarlyStop()
 		}
 		if j.terminal != nil {
 			j.terminal.commandGroup = m.number
@@ -97,6 +98,9 @@ func (j *job) forward(got arrivals) {
 			got.direct, got.group = got.direct&^setOf(unix.SIGCONT), got.group|setOf(unix.SIGCONT)
 		}
 	}
+	if got.earlyStop {
+		j.passOnEarlyStop()
+	}
 	for _, sig := range (got.direct | got.group).inOrder() {
 		if sig == unix.SIGTSTP {
 			j.stopAlone = got.direct.has(sig)
@@ -111,6 +115,14 @@ func (j *job) forward(got arrivals) {
 		default:
 			j.link.send(message{kind: kindSignal, number: int(sig)})
 		}
+	}
+}
+
+// passOnEarlyStop gives the command a Ctrl-Z that it may have missed. Sent through the sidecar, that
+// could arrive after the job has been continued.
+func (j *job) passOnEarlyStop() {
+	if j.stopAtStart = j.command == nil; !j.stopAtStart {
+		_ = j.command.Signal(unix.SIGTSTP)
 	}
 }
 

@@ -74,12 +74,13 @@ static struct sigaction go_action[65];
 
 static void report(int sig, siginfo_t *info, void *context) {
 	int fault = sig == SIGSEGV || sig == SIGBUS || sig == SIGFPE || sig == SIGILL || sig == SIGTRAP;
-	if (fault && info->si_code > 0 && info->si_code != SI_USER) {
+	int from_kernel = info->si_code > 0 && info->si_code != SI_USER;
+	if (fault && from_kernel) {
 		go_action[sig].sa_sigaction(sig, info, context); // our own crash
 		return;
 	}
 	int saved = errno;
-	int32_t caught[2] = {sig, info->si_pid};
+	int32_t caught[2] = {sig, from_kernel ? -1 : info->si_pid};
 	(void)!write(caught_fd, caught, sizeof caught);
 	errno = saved;
 }

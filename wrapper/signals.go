@@ -23,6 +23,14 @@ func setOf(signals ...syscall.Signal) signalSet {
 
 func (s signalSet) has(sig syscall.Signal) bool { return s&setOf(sig) != 0 }
 
+// then adds later signals. As in the kernel, SIGTSTP and SIGCONT each cancel the other.
+func (s signalSet) then(later signalSet) signalSet {
+	if pair := setOf(unix.SIGTSTP, unix.SIGCONT); later&pair != 0 {
+		s &^= pair
+	}
+	return s | later
+}
+
 // inOrder lists the signals with SIGCONT last: a stopped command must wake up with the others pending.
 func (s signalSet) inOrder() []syscall.Signal {
 	var signals []syscall.Signal
@@ -46,11 +54,16 @@ func relayed() signalSet { return ^setOf(unix.SIGCHLD, unix.SIGURG, unix.SIGTTIN
 // caughtSignal is what the signal handler writes.
 type caughtSignal struct{ Number, Sender int32 }
 
+// kernel is the sender of a signal that no process sent, such as that of a key.
+const kernel = -1
+
 // arrivals are the signals that have come, by whom they were sent to.
 type arrivals struct {
 	direct signalSet // this process alone
 	group  signalSet // its whole process group
 	woken  bool      // the sidecar sent SIGCONT
+	// earlyStop is a Ctrl-Z from before the witness, which the command may have missed too.
+	earlyStop bool
 }
 
 // receiver catches signals, and tells those sent to this process from those sent to its group, such
@@ -62,6 +75,7 @@ type receiver struct {
 	witnessPID int
 	sidecar    int
 	early      signalSet // known from the witness before our own copy was read
+	met        signalSet // all that the group has been known to get
 }
 
 // witnessPatience bounds the wait for a witness that somebody has stopped.
@@ -117,25 +131,49 @@ func (r *receiver) witnessed() signalSet {
 // take returns what has come, apart from own, which we have just sent to our group.
 func (r *receiver) take(own signalSet) arrivals {
 	var got arrivals
+	var typed signalSet
+	// What comes while the witness is asked may be in its answer, and so belongs to this batch.
+	const mostRounds = 8 // in a flood
+	for round := range mostRounds {
+		caught := r.readCaught()
+		if round > 0 && len(caught) == 0 {
+			break
+		}
+		for _, c := range caught {
+			typed |= r.note(&got, c)
+		}
+		got.group = got.group.then(r.witnessed() &^ own)
+	}
+	known := r.early | got.group
+	r.met |= known | own
+	// A key is for the whole group. One that the witness lacks was caught by a thread that was held up.
+	r.early, got.direct = known&^got.direct, got.direct&^known&^(typed&r.met)
+	if got.earlyStop = (got.direct & typed).has(unix.SIGTSTP); got.earlyStop {
+		got.direct &^= setOf(unix.SIGTSTP)
+	}
+	return got
+}
+
+func (r *receiver) readCaught() []caughtSignal {
 	var buffer [512]byte
 	n, _ := unix.Read(r.caught, buffer[:])
 	caught := make([]caughtSignal, max(n, 0)/binary.Size(caughtSignal{}))
 	_, _ = binary.Decode(buffer[:], binary.NativeEndian, caught)
-	for _, c := range caught {
-		switch sig, sender := syscall.Signal(c.Number), int(c.Sender); {
-		case sender == os.Getpid():
-		case sender == r.sidecar && sig == unix.SIGCONT:
-			got.woken = true
-		case sig == unix.SIGTSTP:
-			got.direct = got.direct&^setOf(unix.SIGCONT) | setOf(sig)
-		case sig == unix.SIGCONT:
-			got.direct = got.direct&^setOf(unix.SIGTSTP) | setOf(sig)
-		default:
-			got.direct |= setOf(sig)
-		}
+	return caught
+}
+
+// note counts a signal as direct until the witness says otherwise. It returns it if a key sent it.
+func (r *receiver) note(got *arrivals, c caughtSignal) (typed signalSet) {
+	sig, sender := syscall.Signal(c.Number), int(c.Sender)
+	switch {
+	case sender == os.Getpid():
+	case sender == r.sidecar && sig == unix.SIGCONT:
+		got.woken = true
+	default:
+		got.direct = got.direct.then(setOf(sig))
 	}
-	got.group = r.witnessed() &^ own
-	known := r.early | got.group
-	r.early, got.direct = known&^got.direct, got.direct&^known
-	return got
+	if sender != kernel {
+		return 0
+	}
+	return setOf(sig) & setOf(unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP)
 }
