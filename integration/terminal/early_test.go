@@ -4,6 +4,7 @@ package terminal_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"syscall"
@@ -77,7 +78,8 @@ func TestCtrlZDuringTheStartStopsTheJob(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s.start("$W probe lines" + []string{"", " 2> >(:)"}[seed%2])
-		for s.job() == s.pid {
+		// Until its exec, bash's child may still ignore the key.
+		for s.Read(fmt.Sprintf("/proc/%d/comm", s.job())) != "audit\n" {
 			time.Sleep(100 * time.Microsecond)
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(startTime / 2))))

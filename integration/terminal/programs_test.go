@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -165,7 +166,9 @@ func TestGoSuitesGiveTheSameResults(t *testing.T) {
 			m.Run("go", "test", "-c", "-o", "suite", pkg)
 			results := func(wrapper string) []string {
 				script := fmt.Sprintf("cd %s/src/%s && %s %s -test.short -test.v", strings.TrimSpace(string(root)), pkg, wrapper, m.Path("suite"))
-				found := verdict.FindAllString(m.Finish(m.Command("sh", "-c", script)).Stdout, -1)
+				suite := exec.CommandContext(t.Context(), "sh", "-c", script) // on a busy machine it outlasts a command's patience
+				suite.Env, suite.WaitDelay = m.Env, 10*time.Second
+				found := verdict.FindAllString(m.Finish(suite).Stdout, -1)
 				slices.Sort(found)
 				return found
 			}

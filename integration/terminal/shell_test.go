@@ -5,10 +5,13 @@
 package terminal_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -170,9 +173,23 @@ func (s *shell) prompt(status int) string {
 			if match[1] != strconv.Itoa(status) {
 				s.T.Fatalf("wrapped=%t: status %s, not %d, after %q", s.wrapped, match[1], status, around(s.kept, len(s.kept)))
 			}
+			if status == stoppedByTSTP {
+				harness.Until(s.T, "all of the job has stopped", s.isStill)
+			}
 			return strings.TrimSuffix(output, match[0])
 		}
 	}
+}
+
+// isStill reports whether nothing on the terminal is ready to run. The shell sees only its own child stop,
+// and a grandchild that is yet to stop would read the next line.
+func (s *shell) isStill() bool {
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	return !slices.ContainsFunc(stats, func(path string) bool {
+		stat, _ := os.ReadFile(path)
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		return len(fields) > 3 && fields[0] == "R" && fields[3] == strconv.Itoa(s.pid) // its state and its session
+	})
 }
 
 // start enters a command line.
