@@ -150,7 +150,7 @@ func TestAReportOf50MB(t *testing.T) {
 	body := strings.Repeat(Body+"\n", 50<<20/len(Body))
 	m.Write("event", marshal(object{"type": "tool", "tool_name": "Write", "input": object{"path": "large", "content": body}}))
 	// The supervisor is the command's parent.
-	status := m.Session(`audit hook <event; while read -r name kB _; do [ $name != VmHWM: ] || echo $kB; done </proc/$PPID/status`)
+	status := m.Session(`audit hook <event; status=$(</proc/$PPID/status); set -- ${status#*VmHWM:}; echo $1`)
 	harness.EqualSlices(t, "the calls", calls(m), fmt.Sprintf(`Write {"content":{"sha256":"%x","size":%d},"path":"large"} false`, sha256.Sum256([]byte(body)), len(body)))
 	m.NotStored(Body)
 	var peak int
