@@ -10,10 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// continuePatience is how long after a stop the SIGCONT that ended it may take to be read. If none
-// comes we never stopped: the kernel discards stop signals for a group that no shell could continue.
-const continuePatience = 50 * time.Millisecond
-
 // promotionPatience is how long after a promotion a stop for using the pty counts as left over from
 // before it. The kernel looks at the foreground group first, and signals later.
 const promotionPatience = 2 * time.Second
@@ -30,18 +26,15 @@ type job struct {
 	background  bool        // as the sidecar was last told
 	promotions  int         // asked of the sidecar and not yet made: a key would go to the wrong group
 	promotedAt  time.Time
-	resumeAt    time.Time // set between a stop and its SIGCONT
-	stopAtStart bool      // Ctrl-Z came before the command
-	stopAlone   bool      // the last SIGTSTP was sent to this process, not to its group
+	stopAtStart bool // Ctrl-Z came before the command
+	stopAlone   bool // the last SIGTSTP was sent to this process, not to its group
 }
 
 func (j *job) run() (Result, error) {
 	for {
 		fds := [...]unix.PollFd{{Fd: int32(j.signals.caught), Events: unix.POLLIN}, {Fd: int32(j.link), Events: unix.POLLIN}, {Fd: -1}, {Fd: -1}}
 		timeout := forever
-		if !j.resumeAt.IsZero() {
-			fds[1].Fd, timeout = -1, max(time.Until(j.resumeAt), 0)
-		} else if j.terminal != nil && j.command != nil && j.promotions == 0 {
+		if j.terminal != nil && j.command != nil && j.promotions == 0 {
 			fds[2], fds[3], timeout = j.terminal.interests()
 		}
 		happened := poll(fds[:], timeout)
@@ -52,8 +45,6 @@ func (j *job) run() (Result, error) {
 			if result, over, err := j.hear(); over {
 				return result, err
 			}
-		case !j.resumeAt.IsZero():
-			j.forward(arrivals{direct: setOf(unix.SIGCONT)})
 		case happened:
 			j.relay(fds[2].Revents, fds[3].Revents)
 		}
@@ -72,7 +63,7 @@ func (j *job) hear() (result Result, over bool, err error) {
 		j.forward(j.signals.take(0))            // the witness knows at once of what came before the command
 		j.command, _ = os.FindProcess(m.number) // never fails on Unix
 		if j.stopAtStart {
-			j.passOnEarlyStop()
+			_ = j.command.Signal(unix.SIGTSTP)
 		}
 		if j.terminal != nil {
 			j.terminal.commandGroup = m.number
@@ -81,6 +72,7 @@ func (j *job) hear() (result Result, over bool, err error) {
 		j.failure = string(m.body)
 	case m.kind == kindPromoted:
 		j.promotions, j.promotedAt = j.promotions-1, time.Now()
+	case m.kind == kindWaking: // commandWaits has seen it
 	case hasEnded(status):
 		return j.finish(status), true, nil
 	case hasStopped(status):
@@ -91,38 +83,28 @@ func (j *job) hear() (result Result, over bool, err error) {
 }
 
 func (j *job) forward(got arrivals) {
-	if got.woken || (got.direct | got.group).has(unix.SIGCONT) {
-		j.resumeAt = time.Time{}
+	if got.all().has(unix.SIGCONT) {
 		j.claimTerminal(false)
 		if j.pty && got.direct.has(unix.SIGCONT) { // Ctrl-Z has stopped the command's children too
 			got.direct, got.group = got.direct&^setOf(unix.SIGCONT), got.group|setOf(unix.SIGCONT)
 		}
 	}
-	if got.earlyStop {
-		j.passOnEarlyStop()
-	}
-	for _, sig := range (got.direct | got.group).inOrder() {
+	for _, sig := range got.all().inOrder() {
 		if sig == unix.SIGTSTP {
 			j.stopAlone = got.direct.has(sig)
 		}
 		switch {
-		case j.command == nil && (sig == unix.SIGTSTP || sig == unix.SIGCONT):
+		case j.command == nil && stopOrGo().has(sig):
 			j.stopAtStart = sig == unix.SIGTSTP // our group may have had it before the command was in it
 		case sig == unix.SIGWINCH && j.terminal != nil && j.terminal.resize():
 			// The pty sends its own.
 		case got.group.has(sig):
 			j.link.send(message{kind: kindGroupSignal, number: int(sig)})
+		case j.command != nil && !j.pty:
+			_ = j.command.Signal(sig) // through the sidecar, it could be overtaken by the shell's signal to the group
 		default:
 			j.link.send(message{kind: kindSignal, number: int(sig)})
 		}
-	}
-}
-
-// passOnEarlyStop gives the command a Ctrl-Z that it may have missed. Sent through the sidecar, that
-// could arrive after the job has been continued.
-func (j *job) passOnEarlyStop() {
-	if j.stopAtStart = j.command == nil; !j.stopAtStart {
-		_ = j.command.Signal(unix.SIGTSTP)
 	}
 }
 
@@ -165,6 +147,7 @@ func (j *job) claimTerminal(late bool) {
 
 // stop follows the command into a stop, and returns when that is over.
 func (j *job) stop(sig syscall.Signal) {
+	j.forward(j.signals.take(0)) // while the witness still has the signal that stopped the command
 	if running(j.command.Pid) {
 		return // old news: we were stopped and continued with it
 	}
@@ -183,8 +166,31 @@ func (j *job) stop(sig syscall.Signal) {
 	}
 	// What the pty sends to the command's group, the user's terminal would have sent to ours.
 	suffer(sig, j.pty && sig != unix.SIGSTOP && !j.stopAlone)
-	j.stopAlone, j.resumeAt = false, time.Now().Add(continuePatience)
-	j.forward(j.signals.take(setOf(sig)))
+	j.stopAlone = false
+	j.resume()
+}
+
+// resume lets the command go on after our own stop. That may have been none: the kernel discards stop
+// signals for a group that no shell could continue.
+func (j *job) resume() {
+	got := j.signals.takeOnWaking()
+	for j.commandWaits() {
+		if !got.all().has(unix.SIGTSTP) {
+			got.direct |= setOf(unix.SIGCONT) &^ got.group
+			break
+		}
+		// The job was stopped again before the command could go on.
+		j.forward(arrivals{got.direct &^ stopOrGo(), got.group &^ stopOrGo()})
+		suffer(unix.SIGTSTP, false)
+		got = j.signals.takeOnWaking()
+	}
+	j.claimTerminal(false)
+	j.forward(got)
+}
+
+// commandWaits reports whether the command is still in the stop that we have followed.
+func (j *job) commandWaits() bool {
+	return !running(j.command.Pid) && !ready(int(j.link), unix.POLLIN, 0)
 }
 
 // finish gives the terminal back at once, and then waits for the report.

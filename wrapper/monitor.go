@@ -129,18 +129,30 @@ func (m *Monitor) Close() {
 func (m *Monitor) speak() {
 	stopped := false
 	for next := range m.outbox {
-		for stopped {
-			select {
-			case <-m.awake:
-				stopped = false
-			case <-m.outerGone:
-				stopped = false
-			case <-time.After(wakeInterval):
-				_ = unix.Kill(m.outerPID, unix.SIGCONT)
-			}
+		if stopped {
+			m.wake()
+		}
+		stopped = next.kind == kindStatus && hasStopped(syscall.WaitStatus(next.number))
+		if stopped && len(m.outbox) > 0 {
+			stopped = false // it is over already
+			continue
 		}
 		m.tell(next)
-		stopped = next.kind == kindStatus && hasStopped(syscall.WaitStatus(next.number))
+	}
+}
+
+// wake returns when the outer half is awake.
+func (m *Monitor) wake() {
+	m.tell(message{kind: kindWaking}) // or it would pass our SIGCONT on
+	for {
+		select {
+		case <-m.awake:
+			return
+		case <-m.outerGone:
+			return
+		case <-time.After(wakeInterval):
+			_ = unix.Kill(m.outerPID, unix.SIGCONT)
+		}
 	}
 }
 

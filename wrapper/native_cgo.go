@@ -77,7 +77,8 @@ func cStrings(texts []string) **C.char {
 // catch writes a [caughtSignal] to fd for each of these signals, and unblocks them for the calling thread.
 func catch(signals signalSet, fd int) { C.wrapper_catch(C.uint64_t(signals), C.int(fd)) }
 
-// suffer takes a signal's default action, alone or with the whole process group.
+// suffer takes a signal's default action, alone or with the whole process group. The SIGCONT that ends a
+// stop is not caught.
 func suffer(sig syscall.Signal, withGroup bool) { C.wrapper_suffer(C.int(sig), C.int(flag(withGroup))) }
 
 // forkWitness starts a process that answers on fd, after closing its copies of the unwanted descriptors.

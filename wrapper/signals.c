@@ -94,14 +94,17 @@ void wrapper_catch(uint64_t signals, int fd) {
 }
 
 void wrapper_suffer(int sig, int with_group) {
-	struct sigaction old;
-	int changed = sigaction(sig, &(struct sigaction){.sa_handler = SIG_DFL}, &old) == 0;
+	struct sigaction plain = {.sa_handler = SIG_DFL}, old, old_cont;
+	// Any thread could catch the SIGCONT that ends a stop, and report it after a later signal.
+	sigaction(SIGCONT, &plain, &old_cont);
+	int changed = sigaction(sig, &plain, &old) == 0;
 	// Ours is pending before the group's is sent, so one SIGCONT undoes both however early it comes.
 	wrapper_mask(SIG_BLOCK, BIT(sig));
 	raise(sig);
 	if (with_group) kill(0, sig);
 	wrapper_mask(SIG_UNBLOCK, BIT(sig));
 	if (changed) sigaction(sig, &old, NULL);
+	sigaction(SIGCONT, &old_cont, NULL); // last: until the line above, another sig stops us again
 }
 
 uint64_t wrapper_take_pending(void) {

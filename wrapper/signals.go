@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -23,10 +24,13 @@ func setOf(signals ...syscall.Signal) signalSet {
 
 func (s signalSet) has(sig syscall.Signal) bool { return s&setOf(sig) != 0 }
 
-// then adds later signals. As in the kernel, SIGTSTP and SIGCONT each cancel the other.
+// stopOrGo are the two signals that cancel each other.
+func stopOrGo() signalSet { return setOf(unix.SIGTSTP, unix.SIGCONT) }
+
+// then adds later signals, as the kernel does to those that are pending.
 func (s signalSet) then(later signalSet) signalSet {
-	if pair := setOf(unix.SIGTSTP, unix.SIGCONT); later&pair != 0 {
-		s &^= pair
+	if later&stopOrGo() != 0 {
+		s &^= stopOrGo()
 	}
 	return s | later
 }
@@ -61,10 +65,9 @@ const kernel = -1
 type arrivals struct {
 	direct signalSet // this process alone
 	group  signalSet // its whole process group
-	woken  bool      // the sidecar sent SIGCONT
-	// earlyStop is a Ctrl-Z from before the witness, which the command may have missed too.
-	earlyStop bool
 }
+
+func (a arrivals) all() signalSet { return a.direct | a.group }
 
 // receiver catches signals, and tells those sent to this process from those sent to its group, such
 // as Ctrl-C or "kill %1". The kernel does not say which it was, so a witness stands by: a forked
@@ -74,7 +77,7 @@ type receiver struct {
 	witness    link
 	witnessPID int
 	sidecar    int
-	early      signalSet // known from the witness before our own copy was read
+	early      signalSet // known before our own copy was read: any thread may catch that, and be held up
 	met        signalSet // all that the group has been known to get
 }
 
@@ -131,7 +134,7 @@ func (r *receiver) witnessed() signalSet {
 // take returns what has come, apart from own, which we have just sent to our group.
 func (r *receiver) take(own signalSet) arrivals {
 	var got arrivals
-	var typed signalSet
+	var copies, typed signalSet
 	// What comes while the witness is asked may be in its answer, and so belongs to this batch.
 	const mostRounds = 8 // in a flood
 	for round := range mostRounds {
@@ -139,18 +142,33 @@ func (r *receiver) take(own signalSet) arrivals {
 		if round > 0 && len(caught) == 0 {
 			break
 		}
-		for _, c := range caught {
-			typed |= r.note(&got, c)
+		for _, c := range slices.DeleteFunc(caught, r.isOurDoing) {
+			one := setOf(syscall.Signal(c.Number))
+			got.direct, copies = got.direct.then(one&^r.early), copies|one // direct, until the witness says otherwise
+			if c.Sender == kernel {
+				typed |= one & setOf(unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP)
+			}
 		}
 		got.group = got.group.then(r.witnessed() &^ own)
 	}
+	got.direct = got.direct.then(got.group) // of the group's SIGTSTP and SIGCONT, the witness has only the last
 	known := r.early | got.group
 	r.met |= known | own
 	// A key is for the whole group. One that the witness lacks was caught by a thread that was held up.
-	r.early, got.direct = known&^got.direct, got.direct&^known&^(typed&r.met)
-	if got.earlyStop = (got.direct & typed).has(unix.SIGTSTP); got.earlyStop {
-		got.direct &^= setOf(unix.SIGTSTP)
+	r.early, got.direct = known&^copies, got.direct&^known&^(typed&r.met)
+	return got
+}
+
+// takeOnWaking is take after [suffer], which hides a SIGCONT that was sent to this process alone.
+func (r *receiver) takeOnWaking() arrivals {
+	stop := setOf(unix.SIGTSTP)
+	r.met |= stop
+	got := r.take(0)
+	if got.group&r.early&stop != 0 {
+		// Only the witness has it, so SIGCONT has cancelled our copy. Should that come after all, it counts.
+		got.group, r.early, r.met = got.group&^stop, r.early&^stop, r.met&^stop
 	}
+	r.early &^= setOf(unix.SIGCONT)
 	return got
 }
 
@@ -162,18 +180,6 @@ func (r *receiver) readCaught() []caughtSignal {
 	return caught
 }
 
-// note counts a signal as direct until the witness says otherwise. It returns it if a key sent it.
-func (r *receiver) note(got *arrivals, c caughtSignal) (typed signalSet) {
-	sig, sender := syscall.Signal(c.Number), int(c.Sender)
-	switch {
-	case sender == os.Getpid():
-	case sender == r.sidecar && sig == unix.SIGCONT:
-		got.woken = true
-	default:
-		got.direct = got.direct.then(setOf(sig))
-	}
-	if sender != kernel {
-		return 0
-	}
-	return setOf(sig) & setOf(unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP)
+func (r *receiver) isOurDoing(c caughtSignal) bool {
+	return int(c.Sender) == os.Getpid() || int(c.Sender) == r.sidecar && syscall.Signal(c.Number) == unix.SIGCONT
 }

@@ -3,7 +3,6 @@ package wrapper
 import (
 	"encoding/binary"
 	"errors"
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -43,14 +42,14 @@ func newStage(t *testing.T) *stage {
 	return s
 }
 
-func (s *stage) catch(sig syscall.Signal, sender int32) {
-	caught, _ := binary.Append(nil, binary.NativeEndian, caughtSignal{int32(sig), sender})
+func (s *stage) catch(signals ...caughtSignal) {
+	caught, _ := binary.Append(nil, binary.NativeEndian, signals)
 	_, _ = unix.Write(s.handler, caught)
 }
 
-func (s *stage) expect(t *testing.T, own signalSet, want arrivals) {
+func expect(t *testing.T, got, want arrivals) {
 	t.Helper()
-	if got := s.take(own); got != want {
+	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -58,25 +57,40 @@ func (s *stage) expect(t *testing.T, own signalSet, want arrivals) {
 const stranger = 1 << 30 // no process's pid
 
 func TestASecondGroupSignalIsNotTakenForADirectOne(t *testing.T) {
-	s := newStage(t)
-	s.catch(unix.SIGINT, stranger)
+	s, interrupt := newStage(t), caughtSignal{int32(unix.SIGINT), stranger}
+	s.catch(interrupt)
 	s.answers <- func() signalSet {
-		s.catch(unix.SIGINT, stranger) // the witness holds the two as one
+		s.catch(interrupt) // the witness holds the two as one
 		return setOf(unix.SIGINT)
 	}
-	s.expect(t, 0, arrivals{group: setOf(unix.SIGINT)})
-	s.expect(t, 0, arrivals{})
-	s.catch(unix.SIGINT, stranger)
-	s.expect(t, 0, arrivals{direct: setOf(unix.SIGINT)})
+	expect(t, s.take(0), arrivals{group: setOf(unix.SIGINT)})
+	expect(t, s.take(0), arrivals{})
+	s.catch(interrupt)
+	expect(t, s.take(0), arrivals{direct: setOf(unix.SIGINT)})
 }
 
-func TestCtrlZThatTheWitnessLacks(t *testing.T) {
-	s := newStage(t)
-	s.catch(unix.SIGTSTP, kernel)
-	s.expect(t, 0, arrivals{earlyStop: true})
-
-	// After a stop and fg, it is one whose handler ran late.
-	s.catch(unix.SIGTSTP, kernel)
-	s.answers <- func() signalSet { return setOf(unix.SIGCONT) }
-	s.expect(t, setOf(unix.SIGTSTP), arrivals{group: setOf(unix.SIGCONT)})
+func TestWaking(t *testing.T) {
+	stop, goOn := setOf(unix.SIGTSTP), setOf(unix.SIGCONT)
+	ctrlZ, direct := []caughtSignal{{int32(unix.SIGTSTP), kernel}}, []caughtSignal{{int32(unix.SIGCONT), stranger}}
+	for name, c := range map[string]struct {
+		caught, late []caughtSignal
+		witnessed    signalSet
+		first, then  arrivals
+	}{
+		"the Ctrl-Z that stopped us is caught late": {late: ctrlZ, witnessed: goOn, first: arrivals{group: goOn}},
+		"kill -TSTP %1, and then fg":                {caught: []caughtSignal{{int32(unix.SIGTSTP), stranger}}, witnessed: goOn, first: arrivals{group: goOn}},
+		"Ctrl-Z right after fg":                     {caught: ctrlZ, witnessed: stop, first: arrivals{group: stop}},
+		"the same, caught late":                     {late: ctrlZ, witnessed: stop, then: arrivals{direct: stop}},
+		"SIGCONT to us alone":                       {witnessed: stop},
+		"another SIGCONT after fg":                  {late: direct, witnessed: goOn, first: arrivals{group: goOn}, then: arrivals{direct: goOn}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			s.catch(c.caught...)
+			s.answers <- func() signalSet { return c.witnessed }
+			expect(t, s.takeOnWaking(), c.first)
+			s.catch(c.late...)
+			expect(t, s.take(0), c.then)
+		})
+	}
 }

@@ -4,9 +4,12 @@ package terminal_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -193,6 +196,37 @@ func TestJobControl(t *testing.T) {
 		s.untilGone(s.pidIn("child"))
 	})...)
 	compare(t, compile(t, "probe", probeSource), scenes)
+}
+
+// In the kernel SIGTSTP and SIGCONT cancel each other, so a wrapper that is waking up may see only one.
+func TestTheLastOfStopAndContinueHolds(t *testing.T) {
+	play := func(sign int) func(*shell, string) {
+		return func(s *shell, suffix string) {
+			s.start("$W sh -c 'echo $$ >pid; echo ready; exec sleep 1000'" + suffix)
+			s.expect("ready\r\n")
+			job, command := s.job(), s.pidIn("pid")
+			s.press(ctrlZ)
+			s.prompt(stoppedByTSTP)
+			for seed := range uint64(40) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				if random.IntN(2) == 0 {
+					s.kill(-job, unix.SIGTSTP) // for a stopped job it counts for nothing
+				}
+				s.kill(sign*job, unix.SIGCONT)
+				if random.IntN(4) == 0 {
+					harness.Until(s.T, fmt.Sprint("the job goes on, with seed ", seed), func() bool { return state(job)+state(command) == "SS" })
+				}
+				for began, pause := time.Now(), time.Microsecond<<random.IntN(10); time.Since(began) < pause; {
+					runtime.Gosched() // a sleep takes too long
+				}
+				s.kill(sign*job, unix.SIGTSTP)
+				harness.Until(s.T, fmt.Sprint("the job stops, with seed ", seed), func() bool { return isStopped(job) && isStopped(command) })
+			}
+			s.kill(-job, unix.SIGKILL)
+			s.untilGone(command)
+		}
+	}
+	compare(t, t.TempDir(), append(placements("to the process", play(1)), placements("to the group", play(-1))...))
 }
 
 func (s *shell) untilForeground() {

@@ -184,11 +184,10 @@ func (s *shell) prompt(status int) string {
 // isStill reports whether nothing on the terminal is ready to run. The shell sees only its own child stop,
 // and a grandchild that is yet to stop would read the next line.
 func (s *shell) isStill() bool {
-	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
-	return !slices.ContainsFunc(stats, func(path string) bool {
-		stat, _ := os.ReadFile(path)
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-		return len(fields) > 3 && fields[0] == "R" && fields[3] == strconv.Itoa(s.pid) // its state and its session
+	folders, _ := filepath.Glob("/proc/[0-9]*")
+	return !slices.ContainsFunc(folders, func(folder string) bool {
+		state, session := readStat(folder)
+		return state == "R" && session == s.pid
 	})
 }
 
@@ -263,16 +262,24 @@ func (s *shell) untilWritten(file string) string {
 	return s.Read(file)
 }
 
+// readStat returns the state letter and the session of the process with this folder in /proc.
+func readStat(folder string) (state string, session int) {
+	stat, _ := os.ReadFile(folder + "/stat")
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, new(int), new(int), &session)
+	return state, session
+}
+
 // state returns a process's state letter, or nothing if it is gone.
 func state(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, rest, _ := strings.Cut(string(stat), ") ")
-	return rest[:min(len(rest), 1)]
+	letter, _ := readStat(fmt.Sprint("/proc/", pid))
+	return letter
 }
+
+func isStopped(pid int) bool { return strings.EqualFold(state(pid), "T") }
 
 func (s *shell) untilStopped(pid int) {
 	s.T.Helper()
-	harness.Until(s.T, "the process stops", func() bool { return strings.EqualFold(state(pid), "T") })
+	harness.Until(s.T, "the process stops", func() bool { return isStopped(pid) })
 }
 
 func (s *shell) untilGone(pid int) {
