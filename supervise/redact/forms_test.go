@@ -20,7 +20,9 @@ var inputCases = []string{
 	"chpasswd <<EOF\n«me:pw\nyou:pw»\nEOF\nls", "cat <<-'END' | docker secret create db -\n«pw»\n\tEND\nls",
 	"echo «pw» > ~/.vault_pass", "printf %s '«pw»' >secrets/db_password.txt", "echo '«db:5432:*:me:pw»' >> ~/.pgpass", "echo «pw» | tee ~/.vault_pass", "cat > .pgpass <<EOF\n«db:5432:*:me:pw»\nEOF",
 	`echo «pw» | sudo -p "Password please" -S ls`, "cat <<< «pw» | sudo -S ls", "echo «pw» 2>/dev/null | sudo -S ls",
+	"echo «pw» | sshpass ssh host", "read PASSWORD <<< «pw»", "read -rs DB_PASSWORD <<<'«a b»'; ls", "read -r -d '' API_KEY <<EOF\n«abc»\nEOF",
 
+	"echo ls | sshpass -e ssh host", "read name <<< me", "read TOKEN < file", "echo a | read the token",
 	`echo "$PW" | sudo -S ls`, "echo ${{ secrets.PW }} | docker login --password-stdin", `printf '%s' "$(cat f)" | sudo -S ls`, "echo $(cat f) | chpasswd", `sudo -S ls <<< "$PW"`,
 	"echo hello | sudo tee x", "echo hello; cat f | sudo -S ls", "echo hello | cat; sudo -S ls", "echo hello || passwd", "echo hello | tee -a /etc/passwd", "echo hello | sudo sort -S 1G",
 	"cat <<EOF\nrun passwd\nEOF", "chpasswd < f; cat <<< hello", "echo hello > notes.txt", "echo hello > token.go", "cat > cmd/passwd <<EOF\nhello\nEOF", "echo hello | cat\npasswd",
@@ -60,7 +62,11 @@ var dataCases = []string{
 	"\x1b[1mpassword\x1b[0m: \x1b[32m«pw»\x1b[0m", "\x1b[34m\"token\"\x1b[0m\x1b[1m:\x1b[0m \x1b[32m\"«abc»\"\x1b[0m", "jdbc:oracle:thin:me/«pw»@db:1521", "https://«9f86d081884c7d659a2feaa0c55ad015:x-oauth-basic»@host", "MNEMONIC='«a b c»'",
 	"db.password: |\n  «pw»", `printf 'password:\n  «pw\nuser:» me' > f`, "process.env.API_KEY || '«abc»'", `ENV["TOKEN"] ||= "«abc»"`, "│ password │ «Tr0ub4dor3» │", "Your API key is «Tr0ub4dor3»",
 	"**Password:** «pw»", "`API_KEY`: `«abc»`", "JWT=«abc» DB_CREDS=«me:pw» API_KEYS=«a,b» passcode=«1234»", `db.auth("me", "«pw»")`,
+	"password: &db «pw»\nuser: me", "token: &t !!str |\n  «abc»\na: b", "secret: !!binary\n  «YWJj»", `password: &db "«pw»"`, `const TOKEN: &str = "«abc»";`, "password = «!!pw»\n", "tls.key: «YWJj»\ntls.crt: YWJj", `PASSWORD = ("«pw»")`, "API_KEY = (\n    '«abc»'\n)",
+	"- value: «pw»\n  name: DB_PASSWORD\n- name: A", `[{"Value": "«abc»", "Key": "API_KEY"}]`, `<input value="«pw»" name="password">`, "ParameterValue=«pw»,ParameterKey=DBPassword",
+	"/back?code=«" + random + "»&state=1", "PHPSESSID=«abc»", "/a;jsessionid=«abc»",
 
+	"- name: A\n  value: b\n- name: DB_PASSWORD\n  valueFrom: c", `[{"value": "b"}, {"name": "API_KEY"}]`, "/list?code=DE&n=1", "token = (a + b)", "fn f(token: &mut Token, secret: &str) {", "T{Token: &token, N: 1}", "secret: &shared\n  secretName: db", "XDG_SESSION_ID=c12",
 	"secret:\n  secretName: db\n", "token:\n  - a\n", "password:\nuser: me", "if not token:\n    raise Missing", "class Token:\n    pass", "token: |\n  ${{ secrets.X }}\n", "password:\n  # none\n", "  token: string;",
 	"- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db\n      key: a\n- name: A\n  value: b", `log("token", "expired")`, "the password is wrong", "Password for me: ", "token    Manage tokens", "the token is 12 bytes",
 	`h.Set("Authorization", "Basic "+login)`, `h.get('Authorization', '').split()`, "#define TOKEN_INIT { 0 }", "case \"password\":\n  next()", "kinds = ('access_token', 'refresh_token')", "printf a, b->{token}",

@@ -24,6 +24,20 @@ func (s *scanner) asksForInput(flag string, end int) bool {
 	return (piped || strings.HasPrefix(flag, "--with-")) && isSecretName(strings.TrimSuffix(flag, "-file"))
 }
 
+// readsByOperands reports whether what follows a program's name, which ends at end, makes it read a secret.
+func (s *scanner) readsByOperands(name string, end int) bool {
+	switch name {
+	case "tee":
+		return s.isSecretFile(s.afterBlank(end))
+	case "sshpass": // with a flag it has another source, and its input is the remote command's
+		return isLetter(s.at(s.afterBlank(end)))
+	case "read":
+		words, stop := s.operands(end, end+lookahead)
+		return s.at(stop) == '<' && slices.ContainsFunc(words, func(w operand) bool { return w.end > w.start && isSecretName(s.text[w.start:w.end]) })
+	}
+	return false
+}
+
 func (s *scanner) readsSecret() bool {
 	return slices.ContainsFunc(s.programs, func(p running) bool { return p.reads })
 }

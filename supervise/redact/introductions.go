@@ -34,8 +34,8 @@ func (s *scanner) assignment(start, end int) bool {
 			at = s.skip(at+len(`\n`), " ")
 		}
 	}
-	if (name == "key" || name == "Key" || name == "ParameterKey") && s.isLabel(at) {
-		s.label = at
+	if name == "key" || name == "Key" || name == "ParameterKey" {
+		s.labelled(at)
 	}
 	ends, inQuery := valueEnds, before == '?' || before == '&'
 	switch {
@@ -53,17 +53,21 @@ func (s *scanner) assignment(start, end int) bool {
 		s.login(at, "/")
 		return true
 	case equalFold(name, "name"):
-		if s.label = 0; s.isLabel(at) {
-			s.label = at
-		}
+		s.label = 0
+		s.labelled(at)
 		return true
-	case s.label > 0 && start < s.label+lookahead && (equalFold(name, "value") || name == "ParameterValue"):
+	case equalFold(name, "value") || name == "ParameterValue":
+		if s.label == 0 || start >= s.label+lookahead {
+			s.loose = at
+			return true
+		}
 		if s.label, ends = 0, ends+",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
 			return true
 		}
 	case name == "auth" && s.at(at) == '(': // a user and a password
 		ends = lineEnds + ")"
 	case inQuery && (name == "key" || name == "sig" || hasSuffixFold(name, "signature")):
+	case inQuery && name == "code" && indexAny(s.from(at), ends) >= shortestToken: // OAuth's, not a status or a country's
 	case equalFold(name, "pass") && (s.at(end) == '=' && s.at(at)-'0' >= 10 || name == "pass" && isQuote(s.at(at))): // no count of tests
 	case (name == "auth" || name == "token") && s.at(end) == ':' && s.isProse(at): // as in a commit's subject, or an error
 		return true
@@ -75,7 +79,9 @@ func (s *scanner) assignment(start, end int) bool {
 		ends = lineEnds + string(before)
 	case s.at(sign) == ':' || sign > end: // code or data, not a command line
 		ends += ",}\x1b"
-		at = s.pastType(at)
+		if at = s.pastProperties(s.pastType(at)); s.at(at) == '(' && s.at(sign) == '=' && isQuote(s.at(s.skip(at+1, " \t\r\n"))) {
+			at = s.skip(at+1, " \t\r\n") // as a formatter wraps a long string
+		}
 		if value := s.from(at); !isQuote(s.at(s.skip(at, `\`))) && (s.at(sign+1) == '=' || strings.ContainsAny(value[:indexAny(value, ends)], "([{")) {
 			return true
 		}
@@ -87,11 +93,20 @@ func (s *scanner) assignment(start, end int) bool {
 	return true
 }
 
-// isLabel reports whether the value at at is a secret's name.
-func (s *scanner) isLabel(at int) bool {
-	label := s.from(s.skip(at, `\"'`))
-	label = label[:indexAny(label, wordEnds+`\,`)]
-	return label != "" && isSecretName(label)
+// labelled deals with the name at at, in a list of names and values. The value may come first.
+func (s *scanner) labelled(at int) {
+	label, loose := s.from(s.skip(at, `\"'`)), s.loose
+	s.loose = 0
+	if label = label[:indexAny(label, wordEnds+`\,`)]; label == "" || !isSecretName(label) {
+		return
+	}
+	s.label = at
+	if loose == 0 || loose > at || at > loose+lookahead {
+		return
+	}
+	if between := s.text[loose:at]; !strings.ContainsAny(between, "}>") && !strings.Contains(between, "- ") { // one entry has both
+		s.value(loose, valueEnds+",")
+	}
 }
 
 // pair masks the value at at in a call such as setenv("NAME", "value") or fill("#password", "value").
@@ -128,7 +143,7 @@ func (s *scanner) followsKeyKind(end int) bool {
 // pastType returns where the value starts in name: type = "value". Without a type, that is at.
 func (s *scanner) pastType(at int) int {
 	kind, value, ok := strings.Cut(s.from(at), " = ")
-	if ok && value != "" && isQuote(value[0]) && longestRun(kind) == len(kind) {
+	if ok && value != "" && isQuote(value[0]) && longestRun(kind) == len(strings.TrimPrefix(kind, "&")) {
 		return at + len(kind) + len(" = ")
 	}
 	return at

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -36,7 +37,7 @@ func (m *Masker) appendValue(out []byte, in *jsontext.Decoder, name string) []by
 	switch raw.Kind() {
 	case '"':
 		text := unquote(raw)
-		if (isSecretName(name) || isHeaderName(name) || name == "pass") && !isPlain(text) && !isReference(text) {
+		if (isSecretName(name) || isHeaderName(name) || name == "pass") && couldBeSecret(text) {
 			text = Mask
 		}
 		return appendString(out, m.Text(text))
@@ -55,7 +56,8 @@ func (m *Masker) appendObject(out []byte, in *jsontext.Decoder) []byte {
 	_, _ = in.ReadToken()
 	out = append(out, '{')
 	uses := map[string]int{}
-	label := "" // in {"name": "API_KEY", "value": …}
+	label := ""    // in {"name": "API_KEY", "value": …}
+	var value span // in out, since it may come before its label
 	for in.PeekKind() != '}' {
 		raw, _ := in.ReadValue()
 		name := unquote(raw)
@@ -74,10 +76,15 @@ func (m *Masker) appendObject(out []byte, in *jsontext.Decoder) []byte {
 		start := len(out)
 		if out = m.appendValue(out, in, name); (equalFold(name, "name") || equalFold(name, "key")) && out[start] == '"' {
 			label = string(out[start:])
+		} else if equalFold(name, "value") && out[start] == '"' {
+			value = span{start: start, end: len(out)}
 		}
 		out = append(out, ',')
 	}
 	_, _ = in.ReadToken()
+	if value.end > 0 && label != "" && isSecretName(label) && couldBeSecret(unquote(out[value.start:value.end])) {
+		out = slices.Replace(out, value.start, value.end, appendString(nil, Mask)...)
+	}
 	return append(bytes.TrimSuffix(out, []byte(",")), '}')
 }
 

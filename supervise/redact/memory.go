@@ -35,14 +35,7 @@ func (m *memory) find(text string) (spans []span) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, value := range m.values {
-		for at := 0; ; {
-			i := strings.Index(text[at:], value)
-			if i < 0 {
-				break
-			}
-			at += i + len(value)
-			spans = append(spans, span{start: at - len(value), end: at})
-		}
+		spans = append(spans, occurrences(text, value, len(value))...)
 	}
 	return spans
 }

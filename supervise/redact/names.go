@@ -94,6 +94,8 @@ func isPlain(value string) bool {
 		strings.HasSuffix(value, ".json") || strings.HasSuffix(value, ".pem")
 }
 
+func couldBeSecret(value string) bool { return !isPlain(value) && !isReference(value) }
+
 // isPlaceholder reports whether a value is like the passwords of tests and local databases.
 func isPlaceholder(value string) bool {
 	return len(value) < 8 || !strings.ContainsAny(value, digits) || strings.Trim(value, digits) == "" || looksMadeUp(value) ||

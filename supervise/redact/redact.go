@@ -124,22 +124,26 @@ func (m *Masker) Snippet(output string) string {
 func (m *Masker) find(s string) []span {
 	spans := scan(s)
 	for _, value := range m.values {
-		start := value[:min(len(value), valueStart)]
-		for at := 0; ; {
-			i := strings.Index(s[at:], start)
-			if i < 0 {
-				break
-			}
-			at += i
-			n := len(start)
-			for n < len(value) && at+n < len(s) && s[at+n] == value[n] {
-				n++
-			}
-			spans = append(spans, span{start: at, end: at + n, sure: n == len(value) && !looksMadeUp(value)})
-			at += n
-		}
+		spans = append(spans, occurrences(s, value, min(len(value), valueStart))...)
 	}
 	return spans
+}
+
+// occurrences finds each place where s has at least so many bytes from the start of a secret.
+func occurrences(s, value string, least int) (spans []span) {
+	for at := 0; ; {
+		i := strings.Index(s[at:], value[:least])
+		if i < 0 {
+			return spans
+		}
+		at += i
+		n := least
+		for n < len(value) && at+n < len(s) && s[at+n] == value[n] {
+			n++
+		}
+		spans = append(spans, span{start: at, end: at + n, sure: n == len(value) && !looksMadeUp(value)})
+		at += n
+	}
 }
 
 func replace(s string, spans []span) string {

@@ -144,6 +144,7 @@ func TestJSON(t *testing.T) {
 		`{"command":"TOKEN=abc ls","n":1,"ok":true,"x":null}`:       `{"command":"TOKEN=[masked] ls","n":1,"ok":true,"x":null}`,
 		`{"a":{"password":"x y","pin_secret":1234},"b":[]}`:         `{"a":{"password":"[masked]","pin_secret":"[masked]"},"b":[]}`,
 		`[{"name":"API_KEY","value":"a"},{"name":"A","value":"a"}]`: `[{"name":"API_KEY","value":"[masked]"},{"name":"A","value":"a"}]`,
+		`[{"value":"a","name":"API_KEY"},{"value":"a","name":"A"}]`: `[{"value":"[masked]","name":"API_KEY"},{"value":"a","name":"A"}]`,
 		`["app","--token","abc",1,{}]`:                              `["app","--token","[masked]",1,{}]`,
 		`["a\u0000b","KEY=\u0061"]`:                                 `["a\u0000b","KEY=[masked]"]`,
 		`{"KEY=a":1,"KEY=b":2}`:                                     `{"KEY=[masked]":1,"KEY=[masked]#2":2}`,
@@ -161,7 +162,7 @@ func TestJSON(t *testing.T) {
 func TestAnyText(t *testing.T) {
 	m := New(session)
 	pieces := []string{"token", "=", ":", " ", `"`, "'", `\`, "://", "@", "-p", "mysql", "curl", "-u", "Authorization", "Bearer", "--", "\n", "\xff", "%2", "\x1b", "name", "value", "key", ".", "@tcp(", "<", ">", " = ", "password", "a1", "SG.",
-		"echo ", "|", "sudo -S ", "<<", "(", "set ", "htpasswd -b ", "  ", "${", "-m", "git", "sqlplus ", "/"}
+		"echo ", "|", "sudo -S ", "<<", "(", "set ", "htpasswd -b ", "  ", "${", "-m", "git", "sqlplus ", "/", "read ", "&", "!!", "?code"}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.Custom(func(t *rapid.T) string {
 			return strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
@@ -221,6 +222,7 @@ func BenchmarkLongText(b *testing.B) {
 	for _, unit := range []string{
 		"some ordinary words, ", "a", "token=/", "sk-", "x://", "-----BEGIN PRIVATE KEY-----", `"`, "a_", "token ", "KEY=a ",
 		"echo a ", "echo ' | passwd ", "chpasswd <<E\n", "curl ' \" ", "htpasswd -b ", "token:\n ", "token: |\n", "echo > ", "> token ", "curl -u ", "a ?? ", "-ua=", `-ua\ `, "password is ", ":thin:a/b@",
+		"read a ", "value: a name: token ", "token: &a", "token = (",
 	} {
 		for name, size := range map[string]int{"64K": 64 << 10, "1M": 1 << 20} {
 			text := "curl " + strings.Repeat(unit, size/len(unit))

@@ -83,7 +83,7 @@ var webhooks = []string{"hooks.slack.com/services/", "discord.com/api/webhooks/"
 var secretEndings = []string{
 	"password", "passwd", "passphrase", "secret", "token", "apikey", "secretkey", "accesskey", "privatekey",
 	"credential", "credentials", "sshpass", "storepass", "keypass", "passin", "passout", "bearer", "requirepass", "psk", "mnemonic",
-	"authkey", "passcode", "jwt", "creds", "dockerconfigjson",
+	"authkey", "passcode", "jwt", "creds", "dockerconfigjson", "sessid", "jsessionid",
 }
 
 // holders are last words that leave it to the words before them whether a name is secret.
@@ -95,7 +95,7 @@ var switches = []string{"no", "ask", "skip", "disable", "enable", "without"}
 // keyKinds are the words before "key" that make it a secret.
 var keyKinds = []string{
 	"api", "secret", "access", "private", "signing", "encryption", "master", "license", "client", "account",
-	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared", "preshared", "certificate", "unseal",
+	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared", "preshared", "certificate", "unseal", "tls",
 }
 
 // openKeyKinds are the words before "KEY" that make it none.

@@ -12,7 +12,7 @@ func (s *scanner) yaml(key, at int) bool {
 	if !leads && (!isQuote(s.at(key-1)) || isQuote(s.at(at-2))) { // else it may start a quoted document
 		return false
 	}
-	at = s.skip(at, " \t")
+	at = s.pastProperties(s.skip(at, " \t"))
 	rest := s.from(at)
 	rest = rest[:indexAny(rest, lineEnds)]
 	header, _, _ := strings.Cut(" "+rest, " #")
@@ -48,6 +48,20 @@ func (s *scanner) yaml(key, at int) bool {
 	return true
 }
 
+// pastProperties returns where a value starts, after any anchor (&name) or tag (!!binary) at at.
+func (s *scanner) pastProperties(at int) int {
+	for range 2 {
+		word := s.from(at)
+		word = word[:indexAny(word, lineEnds+" \t")]
+		name, anchor := strings.CutPrefix(word, "&")
+		anchor = anchor && name != "mut" && name != "dyn" && !strings.ContainsAny(name, ",;.'({[)") // else it is code
+		if anchor || word == "!!str" || word == "!!binary" {
+			at = s.skip(at+len(word), " \t")
+		}
+	}
+	return at
+}
+
 // indentation returns where the line at start has its content, and how deep that is. A list's dash
 // counts only towards what follows it, and a listing's line number or a diff's sign not at all.
 func (s *scanner) indentation(start int) (content, depth int) {
@@ -73,7 +87,7 @@ func (s *scanner) indentation(start int) (content, depth int) {
 // isPlainScalar reports whether the rest of a line is one value, and neither code nor a keyword.
 func isPlainScalar(rest string) bool {
 	first := rest[:indexAny(rest, valueEnds+",")]
-	return !isPlain(first) && !isReference(first) && !strings.ContainsAny(rest, "([{\"'`\\\x1b") && strings.IndexByte(",;", rest[len(rest)-1]) < 0
+	return couldBeSecret(first) && !strings.ContainsAny(rest, "([{\"'`\\\x1b") && strings.IndexByte(",;", rest[len(rest)-1]) < 0
 }
 
 // isStructure reports whether a line is a comment, or starts a list or a mapping.
