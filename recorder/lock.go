@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentaudit/filelock"
 	"agentaudit/recorder/spool"
 )
 
@@ -71,12 +72,7 @@ func Announce(lock *os.File, pid int) {
 
 // Running reports whether a recorder, or audit compact, holds the data folder's lock.
 func Running(dataDir string) bool {
-	probe, err := os.Open(filepath.Join(dataDir, spool.LockFile))
-	if err != nil {
-		return false
-	}
-	defer unlock(probe)
-	return errors.Is(unix.Flock(int(probe.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+	return filelock.Held(filepath.Join(dataDir, spool.LockFile))
 }
 
 func answers(dataDir string) bool {

@@ -16,9 +16,10 @@ import (
 func TestImportsGoOneWay(t *testing.T) {
 	for folder, allowed := range map[string][]string{
 		"chain":     nil,
+		"filelock":  nil,
 		"wrapper":   nil,
-		"recorder":  {"recorder", "chain"},
-		"supervise": {"supervise", "chain", "recorder/spool"},
+		"recorder":  {"recorder", "chain", "filelock"},
+		"supervise": {"supervise", "chain", "filelock", "recorder/spool"},
 	} {
 		harness.Check(t, fs.WalkDir(os.DirFS("../.."), folder, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || !strings.HasSuffix(path, ".go") {

@@ -26,6 +26,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"agentaudit/chain"
+	"agentaudit/filelock"
 )
 
 const (
@@ -64,16 +65,7 @@ func Sessions(dataDir string) []string {
 
 // Live returns the sessions whose supervisor is running.
 func Live(dataDir string) []string {
-	var ids []string
-	for _, id := range Sessions(dataDir) {
-		if file, err := os.Open(path(dataDir, id)); err == nil {
-			if lock(file, unix.LOCK_SH|unix.LOCK_NB) != nil {
-				ids = append(ids, id)
-			}
-			file.Close()
-		}
-	}
-	return ids
+	return slices.DeleteFunc(Sessions(dataDir), func(id string) bool { return !filelock.Held(path(dataDir, id)) })
 }
 
 func lock(file *os.File, how int) error {

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/gofrs/flock"
+
+	"agentaudit/filelock"
 )
 
 // ErrNotWaiting means that a question is unknown, answered, timed out, or its session has ended.
@@ -26,7 +27,7 @@ func Waiting(dataDir string) ([]Question, error) {
 	var questions []Question
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if !strings.HasSuffix(path, waiting) || !IsLocked(path) {
+		if !strings.HasSuffix(path, waiting) || !filelock.Held(path) {
 			continue
 		}
 		text, err := os.ReadFile(path)
@@ -64,16 +65,4 @@ func Reply(dataDir, id string, allow bool) (Question, error) {
 		err = ErrNotWaiting
 	}
 	return questions[i], err
-}
-
-// IsLocked reports whether a live process holds the file at path, as a supervisor does its question.
-func IsLocked(path string) bool {
-	free, err := isFree(path)
-	return err == nil && !free
-}
-
-func isFree(path string) (bool, error) {
-	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	return lock.TryRLock()
 }

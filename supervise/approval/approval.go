@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"agentaudit/chain"
+	"agentaudit/filelock"
 )
 
 const (
@@ -156,10 +157,8 @@ func (q *Queue) publish(question *Question, path string, lock *flock.Flock) erro
 func (q *Queue) sweep() {
 	entries, _ := os.ReadDir(q.dir) // what stays is only ignored
 	for _, entry := range entries {
-		if path := filepath.Join(q.dir, entry.Name()); filepath.Ext(path) != draft {
-			if free, _ := isFree(path); free {
-				_ = os.Remove(path)
-			}
+		if path := filepath.Join(q.dir, entry.Name()); filepath.Ext(path) != draft && filelock.Abandoned(path) {
+			_ = os.Remove(path)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"agentaudit/chain"
-	"agentaudit/supervise/approval"
+	"agentaudit/filelock"
 	"agentaudit/supervise/event"
 )
 
@@ -86,7 +86,7 @@ func (g *guard) isDashboard(address string) bool {
 	if ip := to.Addr().Unmap(); err != nil || !ip.IsLoopback() && !ip.IsUnspecified() {
 		return false
 	}
-	return approval.IsLocked(fmt.Sprintf("%s/dashboard-%d.lock", g.stateDir, to.Port()))
+	return filelock.Held(fmt.Sprintf("%s/dashboard-%d.lock", g.stateDir, to.Port()))
 }
 
 func (p *Policy) touchesAudit(a *attempt) string {
