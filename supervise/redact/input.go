@@ -32,8 +32,9 @@ func (s *scanner) readsByOperands(name string, end int) bool {
 	case "sshpass": // with a flag it has another source, and its input is the remote command's
 		return isLetter(s.at(s.afterBlank(end)))
 	case "read":
-		words, stop := s.operands(end, end+lookahead)
-		return s.at(stop) == '<' && slices.ContainsFunc(words, func(w operand) bool { return w.end > w.start && isSecretName(s.text[w.start:w.end]) })
+		if names, _, redirected := strings.Cut(s.from(end), "<<"); redirected && !strings.ContainsAny(names, lineEnds+";|&") {
+			return slices.ContainsFunc(strings.Fields(names), isSecretName)
+		}
 	}
 	return false
 }
