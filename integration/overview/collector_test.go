@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 
 func TestARealCollectorThatWasDownGetsEachFigureOnce(t *testing.T) {
 	m := harness.New(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := net.Listen("tcp", "127.0.0.2:0") // where no other test can take the port meanwhile
 	harness.Check(t, err)
 	address := free.Addr().String()
 	harness.Check(t, free.Close())
