@@ -27,10 +27,13 @@ type repeat struct {
 }
 
 // isRepeat reports whether an event adds nothing to an earlier record: the same process doing the
-// same again within one tool call. Whatever makes or removes a name is always news.
+// same again within one tool call. Whatever makes or removes a name is news, unless it is the same call.
 func (s *Session) isRepeat(ev *event.Event, callID string, decision *chain.Decision) bool {
 	if ev.Kind == event.Exec || ev.Kind == event.Control {
 		return false
+	}
+	if ev.Kind == event.Write && s.recent.add(ev, decision) {
+		return true
 	}
 	key := repeatKey{ev.Process, ev.Kind, ev.Path + ev.Address}
 	fresh := repeat{callID: callID, since: time.Now(), score: decision.Score, outcome: decision.Outcome}

@@ -43,6 +43,7 @@ type Session struct {
 	begun   bool
 	scopes  scopes
 	repeats memo[repeatKey, repeat]
+	recent  recentChanges
 	said    memo[string, bool] // what must be said only once
 	pending map[*warning]bool
 	summary Summary

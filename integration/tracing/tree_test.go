@@ -214,6 +214,23 @@ func TestRandomProgramsAreExplained(t *testing.T) {
 	}
 }
 
+// Before Linux 6.18 a signal can make a call start again after it was recorded, and before 5.19 it often does.
+func TestACallThatStartsAgainIsOneRecord(t *testing.T) {
+	const rounds = 300
+	for _, kernel := range [][]string{{"env"}, {"actor", "without", "killable"}} {
+		m := harness.New(t)
+		m.Run(kernel[0], append(kernel[1:], "audit", "exec", "--", "actor", "signalled", fmt.Sprint(rounds))...)
+		harness.Equal(t, fmt.Sprint("changes under ", kernel), len(harness.Details[chain.FileWrite](m)), 7*rounds)
+	}
+}
+
+func TestTheSameCallIsNewsAfterAnotherHasUndoneIt(t *testing.T) {
+	m := harness.New(t)
+	m.Session("for i in 1 2 3; do : >x; rm x; done; mkdir d; : >d/y; mv d e; mkdir d; : >d/y")
+	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)), "create x", "delete x", "create x", "delete x", "create x", "delete x",
+		"mkdir d", "create d/y", "rename e", "mkdir d", "create d/y")
+}
+
 func TestOwnMountNamespace(t *testing.T) {
 	m := harness.New(t)
 	m.Shell("mkdir real elsewhere scratch; echo x >real/old")

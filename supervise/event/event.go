@@ -54,6 +54,7 @@ type FileID struct{ Dev, Inode uint64 }
 type Event struct {
 	Kind    Kind
 	Process *Process // for an Exec, still with the program that it leaves
+	Thread  int
 	// Futile marks an attempt that cannot succeed, such as removing what is not there.
 	Futile bool
 

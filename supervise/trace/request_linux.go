@@ -29,7 +29,7 @@ type request struct {
 func (r *request) int(position int) int { return int(int32(r.args[position])) }
 
 func (r *request) emit(ev event.Event) {
-	ev.Process = &r.process.Process
+	ev.Process, ev.Thread = &r.process.Process, r.thread.tid
 	r.events = append(r.events, ev)
 }
 

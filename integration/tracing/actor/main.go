@@ -15,7 +15,7 @@ func main() {
 	acts := map[string]func(args []string){
 		"random": random, "memfd": memfd, "execveat": execveat, "network": network, "hidden": hidden,
 		"foreign": foreign, "without": without, "listen": listen, "race": race, "sockets": sockets, "deep": deep,
-		"unreadable": unreadable, "count": count, "resolver": resolver,
+		"unreadable": unreadable, "count": count, "resolver": resolver, "signalled": signalled,
 	}
 	acts[os.Args[1]](os.Args[2:])
 }
