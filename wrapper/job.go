@@ -14,6 +14,10 @@ import (
 // before it. The kernel looks at the foreground group first, and signals later.
 const promotionPatience = 2 * time.Second
 
+// refusalInterval paces a background job that no shell could continue. It is continued whenever the
+// pty has stopped it, and at once tries the pty again.
+const refusalInterval = 50 * time.Millisecond
+
 // job is the outer half. One loop on one thread does all of its work, and sleeps in poll.
 type job struct {
 	link     link
@@ -26,8 +30,9 @@ type job struct {
 	background  bool        // as the sidecar was last told
 	promotions  int         // asked of the sidecar and not yet made: a key would go to the wrong group
 	promotedAt  time.Time
-	stopAtStart bool // Ctrl-Z came before the command
-	stopAlone   bool // the last SIGTSTP was sent to this process, not to its group
+	refusedAt   time.Time // the last stop for using the terminal
+	stopAtStart bool      // Ctrl-Z came before the command
+	stopAlone   bool      // the last SIGTSTP was sent to this process, not to its group
 }
 
 func (j *job) run() (Result, error) {
@@ -147,11 +152,16 @@ func (j *job) claimTerminal(late bool) {
 
 // stop follows the command into a stop, and returns when that is over.
 func (j *job) stop(sig syscall.Signal) {
+	refused := sig == unix.SIGTTIN || sig == unix.SIGTTOU
+	if refused {
+		time.Sleep(time.Until(j.refusedAt.Add(refusalInterval)))
+		j.refusedAt = time.Now()
+	}
 	j.forward(j.signals.take(0)) // while the witness still has the signal that stopped the command
 	if running(j.command.Pid) {
 		return // old news: we were stopped and continued with it
 	}
-	if sig == unix.SIGTTIN || sig == unix.SIGTTOU {
+	if refused {
 		if j.claimTerminal(true); j.promotions > 0 {
 			return
 		}
@@ -188,7 +198,8 @@ func (j *job) resume() {
 	j.forward(got)
 }
 
-// commandWaits reports whether the command is still in the stop that we have followed.
+// commandWaits reports whether the command is still in the stop that we have followed. If it has stopped
+// anew, kindWaking is on the link.
 func (j *job) commandWaits() bool {
 	return !running(j.command.Pid) && !ready(int(j.link), unix.POLLIN, 0)
 }

@@ -27,7 +27,7 @@ const (
 	kindStarted  // number: the command's pid
 	kindPromoted // kindForeground has been carried out
 	kindNotRun   // body: why the launcher did not become the command
-	kindWaking   // more has become of the command since its stop, and follows kindAwake
+	kindWaking   // the stopped command has gone on or ended; its status comes after kindAwake
 	kindStatus   // number: its wait status
 	kindFinished // number: 1 if the sidecar stays; body: the report
 	kindFailed   // body: the report

@@ -143,7 +143,7 @@ func (m *Monitor) speak() {
 
 // wake returns when the outer half is awake.
 func (m *Monitor) wake() {
-	m.tell(message{kind: kindWaking}) // or it would pass our SIGCONT on
+	m.tell(message{kind: kindWaking}) // or, once awake, it would continue the command
 	for {
 		select {
 		case <-m.awake:

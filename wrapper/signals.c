@@ -104,7 +104,7 @@ void wrapper_suffer(int sig, int with_group) {
 	if (with_group) kill(0, sig);
 	wrapper_mask(SIG_UNBLOCK, BIT(sig));
 	if (changed) sigaction(sig, &old, NULL);
-	sigaction(SIGCONT, &old_cont, NULL); // last: until the line above, another sig stops us again
+	sigaction(SIGCONT, &old_cont, NULL); // last, since a second sig may stop us until its handler is back
 }
 
 uint64_t wrapper_take_pending(void) {

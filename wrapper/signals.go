@@ -132,9 +132,18 @@ func (r *receiver) witnessed() signalSet {
 }
 
 // take returns what has come, apart from own, which we have just sent to our group.
-func (r *receiver) take(own signalSet) arrivals {
+func (r *receiver) take(own signalSet) arrivals { return r.collect(own, 0) }
+
+// takeOnWaking is take after [suffer], which hides our copy of SIGCONT.
+func (r *receiver) takeOnWaking() arrivals {
+	r.met |= setOf(unix.SIGTSTP)
+	return r.collect(0, setOf(unix.SIGCONT))
+}
+
+// collect starts from the copies that have reached this process uncaught.
+func (r *receiver) collect(own, copies signalSet) arrivals {
 	var got arrivals
-	var copies, typed signalSet
+	var typed signalSet
 	// What comes while the witness is asked may be in its answer, and so belongs to this batch.
 	const mostRounds = 8 // in a flood
 	for round := range mostRounds {
@@ -151,24 +160,15 @@ func (r *receiver) take(own signalSet) arrivals {
 		}
 		got.group = got.group.then(r.witnessed() &^ own)
 	}
+	if stop := setOf(unix.SIGTSTP); copies.has(unix.SIGCONT) && got.group&stop&^copies != 0 {
+		// Only the witness has it, so SIGCONT has cancelled our copy. Should that come after all, it counts.
+		got.group, r.early, r.met = got.group&^stop, r.early&^stop, r.met&^stop
+	}
 	got.direct = got.direct.then(got.group) // of the group's SIGTSTP and SIGCONT, the witness has only the last
 	known := r.early | got.group
 	r.met |= known | own
 	// A key is for the whole group. One that the witness lacks was caught by a thread that was held up.
 	r.early, got.direct = known&^copies, got.direct&^known&^(typed&r.met)
-	return got
-}
-
-// takeOnWaking is take after [suffer], which hides a SIGCONT that was sent to this process alone.
-func (r *receiver) takeOnWaking() arrivals {
-	stop := setOf(unix.SIGTSTP)
-	r.met |= stop
-	got := r.take(0)
-	if got.group&r.early&stop != 0 {
-		// Only the witness has it, so SIGCONT has cancelled our copy. Should that come after all, it counts.
-		got.group, r.early, r.met = got.group&^stop, r.early&^stop, r.met&^stop
-	}
-	r.early &^= setOf(unix.SIGCONT)
 	return got
 }
 

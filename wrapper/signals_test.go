@@ -69,6 +69,16 @@ func TestASecondGroupSignalIsNotTakenForADirectOne(t *testing.T) {
 	expect(t, s.take(0), arrivals{direct: setOf(unix.SIGINT)})
 }
 
+// As when the wrapper itself was stopped by SIGSTOP.
+func TestSIGCONTToUsCancelsTheGroupsStop(t *testing.T) {
+	s := newStage(t)
+	s.catch(caughtSignal{int32(unix.SIGCONT), stranger})
+	s.answers <- func() signalSet { return setOf(unix.SIGTSTP) }
+	expect(t, s.take(0), arrivals{direct: setOf(unix.SIGCONT)})
+	s.catch(caughtSignal{int32(unix.SIGTSTP), stranger})
+	expect(t, s.take(0), arrivals{direct: setOf(unix.SIGTSTP)})
+}
+
 func TestWaking(t *testing.T) {
 	stop, goOn := setOf(unix.SIGTSTP), setOf(unix.SIGCONT)
 	ctrlZ, direct := []caughtSignal{{int32(unix.SIGTSTP), kernel}}, []caughtSignal{{int32(unix.SIGCONT), stranger}}
