@@ -8,7 +8,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Held reports whether a process has the file locked for itself.
+// Held reports whether a process has an exclusive lock on the file.
 func Held(path string) bool {
 	free, err := probe(path)
 	return err == nil && !free

@@ -40,7 +40,7 @@ func (s *scanner) command(start, end int, previous string) bool {
 		if word == "echo" || word == "printf" || word == "yes" {
 			s.printer(start, end)
 		}
-		if s.readsByOperands(word, end) {
+		if s.readsByOperands(previous, word, end) {
 			s.begin(program{reads: true}, start, end)
 		}
 		// Not /etc/passwd, or the end of an address.

@@ -25,16 +25,19 @@ func (s *scanner) asksForInput(flag string, end int) bool {
 }
 
 // readsByOperands reports whether what follows a program's name, which ends at end, makes it read a secret.
-func (s *scanner) readsByOperands(name string, end int) bool {
+func (s *scanner) readsByOperands(previous, name string, end int) bool {
 	switch name {
 	case "tee":
 		return s.isSecretFile(s.afterBlank(end))
 	case "sshpass": // with a flag it has another source, and its input is the remote command's
-		return isLetter(s.at(s.afterBlank(end)))
+		return previous == "" && isLetter(s.at(s.afterBlank(end)))
 	case "read":
-		if names, _, redirected := strings.Cut(s.from(end), "<<"); redirected && !strings.ContainsAny(names, lineEnds+";|&") {
-			return slices.ContainsFunc(strings.Fields(names), isSecretName)
+		operands, _, given := strings.Cut(s.from(end), "<<<")
+		if !given || strings.ContainsAny(operands, lineEnds+";|&") {
+			return false
 		}
+		names := strings.Fields(operands)
+		return len(names) > 0 && isSecretName(names[len(names)-1])
 	}
 	return false
 }

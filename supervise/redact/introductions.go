@@ -24,7 +24,7 @@ func (s *scanner) assignment(start, end int) bool {
 	if s.at(sign) != '=' && s.at(sign) != ':' {
 		return false
 	}
-	if equalFold(name, "key") && (before == '.' || before == ' ') && s.followsKeyKind(start-1) {
+	if equalFold(name, "key") && (before == '.' || before == ' ') && s.followsKeyKind(start-1) || strings.HasSuffix(s.text[:sign+1], "tls.key:") {
 		name = "api_key"
 	}
 	at := s.skip(sign+1, "=>")
@@ -58,7 +58,9 @@ func (s *scanner) assignment(start, end int) bool {
 		return true
 	case equalFold(name, "value") || name == "ParameterValue":
 		if s.label == 0 || start >= s.label+lookahead {
-			s.loose = at
+			if s.loose = at; s.named > 0 && s.isOneEntry(s.named, at) {
+				s.loose = 0
+			}
 			return true
 		}
 		if s.label, ends = 0, ends+",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
@@ -79,8 +81,8 @@ func (s *scanner) assignment(start, end int) bool {
 		ends = lineEnds + string(before)
 	case s.at(sign) == ':' || sign > end: // code or data, not a command line
 		ends += ",}\x1b"
-		if at = s.pastProperties(s.pastType(at)); s.at(at) == '(' && s.at(sign) == '=' && isQuote(s.at(s.skip(at+1, " \t\r\n"))) {
-			at = s.skip(at+1, " \t\r\n") // as a formatter wraps a long string
+		if at = s.pastProperties(s.pastType(at)); s.at(at) == '(' && s.at(sign) == '=' {
+			s.tuple(at + 1)
 		}
 		if value := s.from(at); !isQuote(s.at(s.skip(at, `\`))) && (s.at(sign+1) == '=' || strings.ContainsAny(value[:indexAny(value, ends)], "([{")) {
 			return true
@@ -95,17 +97,40 @@ func (s *scanner) assignment(start, end int) bool {
 
 // labelled deals with the name at at, in a list of names and values. The value may come first.
 func (s *scanner) labelled(at int) {
-	label, loose := s.from(s.skip(at, `\"'`)), s.loose
-	s.loose = 0
+	value := s.loose
+	if s.named, s.loose = 0, 0; value == 0 || !s.isOneEntry(value, at) || strings.Count(s.text[value:at], "\n") > 1 {
+		s.named, value = at, 0
+	}
+	label := s.from(s.skip(at, `\"'`))
 	if label = label[:indexAny(label, wordEnds+`\,`)]; label == "" || !isSecretName(label) {
 		return
 	}
-	s.label = at
-	if loose == 0 || loose > at || at > loose+lookahead {
-		return
+	switch s.label = at; {
+	case value == 0:
+	case strings.Contains(s.text[value:at], "\n"):
+		s.value(value, lineEnds)
+	default:
+		s.value(value, valueEnds+",")
 	}
-	if between := s.text[loose:at]; !strings.ContainsAny(between, "}>") && !strings.Contains(between, "- ") { // one entry has both
-		s.value(loose, valueEnds+",")
+}
+
+// isOneEntry reports whether no entry of a list ends between two places.
+func (s *scanner) isOneEntry(first, second int) bool {
+	return first <= second && second <= first+lookahead && !strings.ContainsAny(s.text[first:second], "}>") && !strings.Contains(s.text[first:second], "- ")
+}
+
+// tuple masks the strings in parentheses from at on, as in a login or a long string that is wrapped.
+func (s *scanner) tuple(at int) {
+	for limit := at + lookahead; at < limit; {
+		if at = s.skip(at, ", \t\r\n"); !isQuote(s.at(at)) {
+			return
+		}
+		word, next, ok := s.operand(at)
+		if !ok {
+			return
+		}
+		s.literal(word)
+		at = next
 	}
 }
 

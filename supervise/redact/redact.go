@@ -129,7 +129,7 @@ func (m *Masker) find(s string) []span {
 	return spans
 }
 
-// occurrences finds each place where s has at least so many bytes from the start of a secret.
+// occurrences finds a secret in s, also where only its first least bytes are left.
 func occurrences(s, value string, least int) (spans []span) {
 	for at := 0; ; {
 		i := strings.Index(s[at:], value[:least])

@@ -27,7 +27,8 @@ type scanner struct {
 	spans []span
 	done  int  // the end of the last span
 	label int  // where the last "name" ends if it was a secret's, as in a list of names and values
-	loose int  // where the last "value" starts if no secret's name came before it
+	named int  // where the last "name" ends if its value may follow
+	loose int  // where the last "value" starts if its name may follow
 	netrc bool // "machine" has come, as in a .netrc file
 
 	previous  string    // the word before, in the same command

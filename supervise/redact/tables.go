@@ -95,7 +95,7 @@ var switches = []string{"no", "ask", "skip", "disable", "enable", "without"}
 // keyKinds are the words before "key" that make it a secret.
 var keyKinds = []string{
 	"api", "secret", "access", "private", "signing", "encryption", "master", "license", "client", "account",
-	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared", "preshared", "certificate", "unseal", "tls",
+	"auth", "session", "app", "admin", "service", "subscription", "deploy", "shared", "preshared", "certificate", "unseal",
 }
 
 // openKeyKinds are the words before "KEY" that make it none.

@@ -54,7 +54,7 @@ func (s *scanner) pastProperties(at int) int {
 		word := s.from(at)
 		word = word[:indexAny(word, lineEnds+" \t")]
 		name, anchor := strings.CutPrefix(word, "&")
-		anchor = anchor && name != "mut" && name != "dyn" && !strings.ContainsAny(name, ",;.'({[)") // else it is code
+		anchor = anchor && name != "" && name != "mut" && name != "dyn" && !strings.ContainsAny(name, "&>,;.'({[)") // else it is code
 		if anchor || word == "!!str" || word == "!!binary" {
 			at = s.skip(at+len(word), " \t")
 		}
