@@ -137,7 +137,9 @@ func (r *receiver) take(own signalSet) arrivals { return r.collect(own, 0) }
 // takeOnWaking is take after [suffer], which hides our copy of SIGCONT.
 func (r *receiver) takeOnWaking() arrivals {
 	r.met |= setOf(unix.SIGTSTP)
-	return r.collect(0, setOf(unix.SIGCONT))
+	got := r.collect(0, setOf(unix.SIGCONT))
+	got.direct &^= setOf(unix.SIGCONT) // it came before the stop
+	return got
 }
 
 // collect starts from the copies that have reached this process uncaught.

@@ -91,6 +91,7 @@ func TestWaking(t *testing.T) {
 		"kill -TSTP %1, and then fg":                {caught: []caughtSignal{{int32(unix.SIGTSTP), stranger}}, witnessed: goOn, first: arrivals{group: goOn}},
 		"Ctrl-Z right after fg":                     {caught: ctrlZ, witnessed: stop, first: arrivals{group: stop}},
 		"the same, caught late":                     {late: ctrlZ, witnessed: stop, then: arrivals{direct: stop}},
+		"fg and Ctrl-Z just before we stopped":      {caught: direct, witnessed: stop},
 		"SIGCONT to us alone":                       {witnessed: stop},
 		"another SIGCONT after fg":                  {late: direct, witnessed: goOn, first: arrivals{group: goOn}, then: arrivals{direct: goOn}},
 	} {
