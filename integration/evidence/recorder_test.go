@@ -64,8 +64,13 @@ func TestNoFalseAlarm(t *testing.T) {
 	m := newMachine(t)
 	m.record(day(1), 300, "first")
 	var verifications, sessions, prunes, kills, erasures atomic.Int64
-	busy := func() bool {
-		return !t.Failed() && min(verifications.Load()/4, sessions.Load()/2, prunes.Load(), kills.Load(), erasures.Load()*2) < 8
+	progress := func() int64 { return min(verifications.Load(), prunes.Load()*4, kills.Load()*4, erasures.Load()*8) }
+	busy := func() bool { return !t.Failed() && min(progress(), sessions.Load()*2) < 32 }
+	// The other work takes longer as the store grows, and on a slow machine would fall ever further behind.
+	keepPace := func() {
+		for sessions.Load() > 2*progress()+2 && busy() {
+			time.Sleep(time.Millisecond)
+		}
 	}
 	var workers sync.WaitGroup
 	repeat := func(count *atomic.Int64, step func() bool) {
@@ -87,8 +92,12 @@ func TestNoFalseAlarm(t *testing.T) {
 		}
 		return true
 	})
-	repeat(&sessions, func() bool { return succeeds("exec", "--", "bash", "-c", "for n in {1..20}; do : > $$-$n; done") })
+	repeat(&sessions, func() bool {
+		keepPace()
+		return succeeds("exec", "--", "bash", "-c", "for n in {1..20}; do : > $$-$n; done")
+	})
 	repeat(&sessions, func() bool { // its clock jumps back and forth by days
+		keepPace()
 		s := m.begin(day(int(sessions.Load())%5 - 2))
 		s.files(100)
 		s.end()
