@@ -58,9 +58,7 @@ func (s *scanner) assignment(start, end int) bool {
 		return true
 	case equalFold(name, "value") || name == "ParameterValue":
 		if s.label == 0 || start >= s.label+lookahead {
-			if s.loose = at; s.named > 0 && s.isOneEntry(s.named, at) {
-				s.loose = 0
-			}
+			s.unlabelled(at)
 			return true
 		}
 		if s.label, ends = 0, ends+",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
@@ -93,30 +91,6 @@ func (s *scanner) assignment(start, end int) bool {
 	}
 	s.value(at, ends)
 	return true
-}
-
-// labelled deals with the name at at, in a list of names and values. The value may come first.
-func (s *scanner) labelled(at int) {
-	value := s.loose
-	if s.named, s.loose = 0, 0; value == 0 || !s.isOneEntry(value, at) || strings.Count(s.text[value:at], "\n") > 1 {
-		s.named, value = at, 0
-	}
-	label := s.from(s.skip(at, `\"'`))
-	if label = label[:indexAny(label, wordEnds+`\,`)]; label == "" || !isSecretName(label) {
-		return
-	}
-	switch s.label = at; {
-	case value == 0:
-	case strings.Contains(s.text[value:at], "\n"):
-		s.value(value, lineEnds)
-	default:
-		s.value(value, valueEnds+",")
-	}
-}
-
-// isOneEntry reports whether no entry of a list ends between two places.
-func (s *scanner) isOneEntry(first, second int) bool {
-	return first <= second && second <= first+lookahead && !strings.ContainsAny(s.text[first:second], "}>") && !strings.Contains(s.text[first:second], "- ")
 }
 
 // tuple masks the strings in parentheses from at on, as in a login or a long string that is wrapped.

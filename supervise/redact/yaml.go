@@ -55,9 +55,10 @@ func (s *scanner) pastProperties(at int) int {
 		word = word[:indexAny(word, lineEnds+" \t")]
 		name, anchor := strings.CutPrefix(word, "&")
 		anchor = anchor && name != "" && name != "mut" && name != "dyn" && !strings.ContainsAny(name, "&>,;.'({[)") // else it is code
-		if anchor || word == "!!str" || word == "!!binary" {
-			at = s.skip(at+len(word), " \t")
+		if !anchor && word != "!!str" && word != "!!binary" {
+			break
 		}
+		at = s.skip(at+len(word), " \t")
 	}
 	return at
 }
