@@ -53,15 +53,14 @@ func (s *scanner) assignment(start, end int) bool {
 		s.login(at, "/")
 		return true
 	case equalFold(name, "name"):
-		s.label = 0
+		s.labels.secret = 0
 		s.labelled(at)
 		return true
 	case equalFold(name, "value") || name == "ParameterValue":
-		if s.label == 0 || start >= s.label+lookahead {
-			s.unlabelled(at)
+		if !s.isSecretValue(start, at) {
 			return true
 		}
-		if s.label, ends = 0, ends+",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
+		if ends += ",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
 			return true
 		}
 	case name == "auth" && s.at(at) == '(': // a user and a password

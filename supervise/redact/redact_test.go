@@ -222,7 +222,7 @@ func BenchmarkLongText(b *testing.B) {
 	for _, unit := range []string{
 		"some ordinary words, ", "a", "token=/", "sk-", "x://", "-----BEGIN PRIVATE KEY-----", `"`, "a_", "token ", "KEY=a ",
 		"echo a ", "echo ' | passwd ", "chpasswd <<E\n", "curl ' \" ", "htpasswd -b ", "token:\n ", "token: |\n", "echo > ", "> token ", "curl -u ", "a ?? ", "-ua=", `-ua\ `, "password is ", ":thin:a/b@",
-		"read a ", "value: a name: token ", "token: &a", "token = (", "'token = (','",
+		"read a ", "value: a name: token ", "\nvalue: a", `value:"`, `"token: # `, strings.Repeat(" ", longestName) + "value:", "value:'a' key: token ", "\n- value: |\n    a\n  name: token", "token: &a", "token = (", "'token = (','",
 	} {
 		for name, size := range map[string]int{"64K": 64 << 10, "1M": 1 << 20} {
 			text := "curl " + strings.Repeat(unit, size/len(unit))

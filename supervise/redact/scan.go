@@ -26,10 +26,9 @@ type scanner struct {
 	text  string
 	spans []span
 	done  int  // the end of the last span
-	label int  // where the last "name" ends if it was a secret's, as in a list of names and values
-	named int  // where the last "name" ends if its value may follow
-	loose int  // where the last "value" starts if its name may follow
 	netrc bool // "machine" has come, as in a .netrc file
+
+	labels labels
 
 	previous  string    // the word before, in the same command
 	setter    string    // "set" or the like, if a name is due, as in: aws configure set NAME VALUE

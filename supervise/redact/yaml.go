@@ -1,14 +1,14 @@
 package redact
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
 
 // yaml masks the value of a secret key that starts its line: to the line's end, or in the lines
 // below. at is after the colon. It reports whether the key's own line has no value.
 func (s *scanner) yaml(key, at int) bool {
-	from := max(0, key-longestName)
-	content, depth := s.indentation(from + strings.LastIndexAny(s.text[from:key], lineEnds) + 1)
-	content = s.skip(content, `- "'`)
-	leads := content <= key && !strings.ContainsFunc(s.text[content:key], func(r rune) bool { return r != '.' && !isWord(byte(r)) })
+	depth, leads := s.depthOf(key)
 	if !leads && (!isQuote(s.at(key-1)) || isQuote(s.at(at-2))) { // else it may start a quoted document
 		return false
 	}
@@ -24,12 +24,11 @@ func (s *scanner) yaml(key, at int) bool {
 		}
 		return false
 	}
+	if len(rest) == lookahead { // seeking the end of such a line for each key in it would take quadratic time
+		return true
+	}
 	start, end := 0, 0
-	for at += len(rest); s.at(at) == '\r' || s.at(at) == '\n'; {
-		line, indent := s.indentation(at + 1)
-		if at = line; s.isBlank(line) {
-			continue
-		}
+	for line, indent := range s.linesBelow(at) {
 		if indent <= depth {
 			break
 		}
@@ -39,13 +38,37 @@ func (s *scanner) yaml(key, at int) bool {
 			}
 			break
 		}
-		if at += indexAny(s.text[line:], lineEnds); start == 0 {
+		if end = line + indexAny(s.text[line:], lineEnds); start == 0 {
 			start = line
 		}
-		end = at
 	}
 	s.lines(start, end)
 	return true
+}
+
+// depthOf returns how deep the line of a key is indented, and whether the key starts it.
+func (s *scanner) depthOf(key int) (depth int, leads bool) {
+	from := max(0, key-longestName)
+	start := from + strings.LastIndexAny(s.text[from:key], lineEnds) + 1
+	content, depth := s.indentation(start)
+	content = s.skip(content, `- "'`)
+	return depth, (start == 0 || start > from) && content <= key &&
+		!strings.ContainsFunc(s.text[content:key], func(r rune) bool { return r != '.' && !isWord(byte(r)) })
+}
+
+// linesBelow yields the [scanner.indentation] of each line after the one that at is in, but for blank ones.
+func (s *scanner) linesBelow(at int) iter.Seq2[int, int] {
+	return func(yield func(content, depth int) bool) {
+		for {
+			if at += indexAny(s.text[at:], lineEnds); s.at(at) == 0 {
+				return
+			}
+			line, depth := s.indentation(at + 1)
+			if at = line; !s.isBlank(line) && !yield(line, depth) {
+				return
+			}
+		}
+	}
 }
 
 // pastProperties returns where a value starts, after any anchor (&name) or tag (!!binary) at at.
