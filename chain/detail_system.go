@@ -99,6 +99,7 @@ type FileWrite struct {
 	From     string `json:"from,omitzero"`     // the old name of a rename, or what a link points to
 	Replaces bool   `json:"replaces,omitzero"` // a rename over an existing file
 	Private  bool   `json:"private,omitzero"`  // on a mount that only the process's own namespace has
+	Futile   bool   `json:"futile,omitzero"`   // it cannot succeed, and is recorded because a filter scored it
 	Scored
 }
 

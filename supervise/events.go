@@ -115,11 +115,13 @@ func (sc *scope) conclude(a *attempt, decision chain.Decision, errno syscall.Err
 func (s *Session) write(a *attempt, scored chain.Scored) {
 	detail := a.detail(scored)
 	if scored.Decision == nil || !refused(scored.Decision.Outcome) {
-		switch detail.RecordType() {
-		case chain.TypeProcess:
+		switch detail := detail.(type) {
+		case chain.Process:
 			s.summary.Processes++
-		case chain.TypeFileWrite:
-			s.summary.FileChanges++
+		case chain.FileWrite:
+			if !detail.Futile {
+				s.summary.FileChanges++
+			}
 		}
 	}
 	s.record(a.actor, a.summary, detail)

@@ -24,6 +24,7 @@ type repeat struct {
 	ops     []chain.FileOp
 	score   float64
 	outcome chain.Outcome
+	futile  bool
 }
 
 // isRepeat reports whether an event adds nothing to an earlier record: the same process doing the
@@ -36,7 +37,7 @@ func (s *Session) isRepeat(ev *event.Event, callID string, decision *chain.Decis
 		return true
 	}
 	key := repeatKey{ev.Process, ev.Kind, ev.Path + ev.Address}
-	fresh := repeat{callID: callID, since: time.Now(), score: decision.Score, outcome: decision.Outcome}
+	fresh := repeat{callID: callID, since: time.Now(), score: decision.Score, outcome: decision.Outcome, futile: ev.Futile}
 	switch ev.Op {
 	case chain.OpDelete, chain.OpRename, chain.OpExchange, chain.OpLink:
 		s.repeats.remove(key)
@@ -51,7 +52,7 @@ func (s *Session) isRepeat(ev *event.Event, callID string, decision *chain.Decis
 		return false
 	}
 	last, ok := s.repeats.get(key)
-	if !ok || last.callID != callID || decision.Score > last.score || decision.Outcome != last.outcome ||
+	if !ok || last.callID != callID || decision.Score > last.score || decision.Outcome != last.outcome || last.futile && !ev.Futile ||
 		callID == "" && time.Since(last.since) > repeatWindow {
 		last = fresh
 	}

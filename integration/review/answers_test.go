@@ -120,3 +120,19 @@ func TestRestoringOneFileIsListedWithoutAWarning(t *testing.T) {
 		t.Error(shown)
 	}
 }
+
+func TestAChangeThatCannotSucceedIsNone(t *testing.T) {
+	m := newMachine(t)
+	m.Shell("mkdir ~/locked sealed; touch ~/locked/kept ~/.bashrc sealed/kept; chmod a-w ~/locked ~/.bashrc sealed sealed/kept")
+	defer m.Shell("chmod u+w ~/locked sealed")
+	m.Session(`rm -f ~/locked/kept sealed/kept; mv ~/locked/kept sealed/kept .; echo >sealed/new; echo >>sealed/kept; echo >>~/.bashrc; true`)
+	harness.Contains(t, m.Audit("show", "--only", "files"), "None.")
+	harness.Contains(t, m.Audit("show"), "delete   "+m.Path("~/locked/kept")+" [flagged] (failed)")
+	harness.Contains(t, m.Audit("blame", m.Path("~/locked/kept")), "(failed) delete")
+	harness.Equal(t, "files", storyOf(m).FilesChanged, 0)
+
+	// The attempt that works is no repeat of the one that failed.
+	m.Session(`echo >>~/.bashrc; chmod u+w ~/.bashrc; echo >>~/.bashrc`)
+	harness.Contains(t, m.Audit("show", "--only", "files"), "modified "+m.Path("~/.bashrc"))
+	m.Audit("verify")
+}

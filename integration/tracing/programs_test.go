@@ -70,3 +70,11 @@ func TestBubblewrapShowsRealPaths(t *testing.T) {
 	harness.EqualSlices(t, "changes", story(m, changes), "create out/relative", "create out/absolute")
 	harness.EqualSlices(t, "warnings", m.Warnings())
 }
+
+func TestAUserNamespaceOverridesOurOwnModes(t *testing.T) {
+	m := harness.New(t)
+	m.Shell("touch sealed; chmod a-w sealed")
+	m.Session(`echo refused >>sealed; unshare -r sh -c 'echo written >>sealed'`)
+	harness.Equal(t, "the file", m.Read("sealed"), "written\n")
+	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)), "modify sealed")
+}

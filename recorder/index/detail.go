@@ -101,7 +101,7 @@ func unquote(quoted []byte) []byte {
 type facts struct {
 	path, from, op, pid, tool, call []byte
 	failed, warned, private         bool
-	flagged, refused                bool
+	flagged, refused, futile        bool
 	pathHash                        hash // set by keySet.add
 }
 
@@ -130,6 +130,8 @@ func readFacts(r *chain.Record) (f facts) {
 			f.failed = string(value) == "true"
 		case `"private"`:
 			f.private = string(value) == "true"
+		case `"futile"`:
+			f.futile = string(value) == "true"
 		case `"warned"`:
 			f.warned = string(value) == "true"
 		case `"decision"`:

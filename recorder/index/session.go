@@ -78,7 +78,7 @@ func (s *Session) add(r *chain.Record, f *facts) {
 	case chain.TypeGap:
 		s.Gaps++
 	case chain.TypeFileWrite:
-		if !r.IsStandIn() && !f.refused && !f.private {
+		if !r.IsStandIn() && !f.refused && !f.futile && !f.private {
 			s.Files.add(f.pathHash.spread())
 		}
 	case chain.TypeLLM:

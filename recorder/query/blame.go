@@ -20,6 +20,7 @@ type Blamed struct {
 	From      string       `json:"from,omitzero"`
 	Replaces  bool         `json:"replaces,omitzero"`
 	Refused   bool         `json:"refused,omitzero"`
+	Futile    bool         `json:"futile,omitzero"`
 }
 
 // Blame yields, newest first, the changes to the paths and to anything under them. It follows a file
@@ -38,7 +39,7 @@ func (s *Snapshot) Blame(paths []string, f Filter) iter.Seq2[Blamed, error] {
 					return true, err
 				}
 				origin, err := b.origin(r, write)
-				return err == nil && yield(Blamed{origin, r.SessionID, write.Op, write.Path, write.From, write.Replaces, index.Refused(write.Decision)}, nil), err
+				return err == nil && yield(Blamed{origin, r.SessionID, write.Op, write.Path, write.From, write.Replaces, index.Refused(write.Decision), write.Futile}, nil), err
 			})
 		}
 		if err != nil {
@@ -46,6 +47,9 @@ func (s *Snapshot) Blame(paths []string, f Filter) iter.Seq2[Blamed, error] {
 		}
 	}
 }
+
+// isVoid reports whether an attempt is known to have changed nothing.
+func isVoid(write *chain.FileWrite) bool { return write.Futile || index.Refused(write.Decision) }
 
 type blame struct {
 	*Snapshot
@@ -75,7 +79,7 @@ func (b *blame) withLaterNames(paths []string) ([]name, error) {
 	for i := 0; i < len(names) && len(names) < mostNames; i++ {
 		current := names[i]
 		err := b.walk([]name{current}, func(r *chain.Record, write *chain.FileWrite) (bool, error) {
-			if index.Refused(write.Decision) {
+			if isVoid(write) {
 				return true, nil
 			}
 			if write.Op == chain.OpRename && Under(current.path, write.From) {
@@ -155,7 +159,7 @@ func stepBack(names []name, seq int64, write *chain.FileWrite) (before []name, c
 			continue
 		}
 		within := Under(write.Path, n.path) || write.Op.Moves() && Under(write.From, n.path)
-		if index.Refused(write.Decision) {
+		if isVoid(write) {
 			before, concerned = append(before, n), concerned || within
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"agentaudit/chain"
-	"agentaudit/recorder/index"
 )
 
 // Change is what became of a path, all told.
@@ -91,7 +90,7 @@ func NetChanges(events []*Event) []FileChange {
 	slices.SortFunc(events, func(a, b *Event) int { return cmp.Compare(a.Seq, b.Seq) })
 	var tree fileTree
 	for _, event := range events {
-		if event.Op != OpRead && event.Op != OpConnect && !index.Refused(event.Decision) {
+		if event.changes() {
 			tree.apply(event)
 		}
 	}

@@ -84,9 +84,15 @@ type Event struct {
 	From     string          `json:"from,omitzero"`
 	Decision *chain.Decision `json:"decision,omitzero"`
 	Replaces bool            `json:"replaces,omitzero"`
+	Futile   bool            `json:"futile,omitzero"`
 	// Routine is set for what is seldom of interest: a read, or a change in a temporary folder or
 	// on a sandbox's own mount, that the policy did not object to.
 	Routine bool `json:"routine,omitzero"`
+}
+
+// changes reports whether the event changed a file, as far as is known.
+func (e *Event) changes() bool {
+	return e.Op != OpRead && e.Op != OpConnect && !e.Futile && !index.Refused(e.Decision)
 }
 
 // The operations of events that change no file.

@@ -32,6 +32,7 @@ type detail struct {
 	Argv       []string        `json:"argv"`
 	Replaces   bool            `json:"replaces"`
 	Private    bool            `json:"private"`
+	Futile     bool            `json:"futile"`
 	Address    string          `json:"address"`
 	ToolName   string          `json:"tool_name"`
 	Input      jsontext.Value  `json:"input"`
@@ -210,11 +211,11 @@ func (t *teller) forgetOldCalls() {
 }
 
 func (t *teller) takeWrite(e *entry) {
-	event := Event{Op: e.Op, Target: e.Path, From: e.From, Replaces: e.Replaces}
+	event := Event{Op: e.Op, Target: e.Path, From: e.From, Replaces: e.Replaces, Futile: e.Futile, Decision: e.Decision}
 	place := t.places.ofEvent(&event)
 	event.Routine = place == Temporary || e.Private
 	t.addEvent(e, event)
-	if index.Refused(e.Decision) || e.Private {
+	if !event.changes() || e.Private {
 		return
 	}
 	t.change(&t.files, &event, place)

@@ -36,12 +36,19 @@ func (r *request) findToChange(o operand) (target, bool) {
 	return f, err == nil
 }
 
-// forbidden reports that the caller cannot write to something. What we own is never ruled out: a
-// caller in a user namespace can override its mode.
+// forbidden reports that the caller cannot write to something.
 func (r *request) forbidden(reach string) bool {
 	err := unix.Access(reach, unix.W_OK)
 	var stat unix.Stat_t
-	return errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) && unix.Stat(reach, &stat) == nil && stat.Uid != r.tracer.uid
+	return errors.Is(err, unix.EROFS) ||
+		errors.Is(err, unix.EACCES) && unix.Stat(reach, &stat) == nil && (stat.Uid != r.tracer.uid || r.hasOurRights())
+}
+
+// hasOurRights reports that the caller is known to be in our user namespace. In another, it can
+// override the mode of what we own.
+func (r *request) hasOurRights() bool {
+	_, err := r.readLink(r.thread.proc + "/ns/user")
+	return err == nil && r.shares("user")
 }
 
 func (r *request) cannotCreate(f *target) bool {
@@ -238,7 +245,8 @@ func makes(op chain.FileOp, o operand) func(*request) {
 func alters(op chain.FileOp, o operand) func(*request) {
 	return func(r *request) {
 		if f, ok := r.findToChange(o); ok && !f.nameless() && !f.is(unix.S_IFCHR) {
-			ev := f.change(op, f.missing())
+			foreign := f.presence == present && f.stat.Uid != r.tracer.uid && r.forbidden(f.reach)
+			ev := f.change(op, f.missing() || foreign)
 			if mode := r.args[max(o.dir, o.name)+1]; op == chain.OpChmod { // it follows whatever names the file
 				ev.SetID, ev.Locks = mode&unix.S_ISUID != 0, mode&unix.S_IRWXU != unix.S_IRWXU
 			}

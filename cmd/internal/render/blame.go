@@ -31,7 +31,7 @@ func (b *Blame) Add(change *query.Blamed, most int) (taken bool, err error) {
 	main := &b.main
 	switch {
 	case b.entries == 0 || change.SessionID != main.SessionID || change.PID != main.PID || change.Program != main.Program ||
-		change.ToolCallID != main.ToolCallID || change.Refused != main.Refused:
+		change.ToolCallID != main.ToolCallID || change.Refused != main.Refused || change.Futile != main.Futile:
 		if b.entries > 0 {
 			if b.entries == most {
 				return false, nil
@@ -86,9 +86,12 @@ func (b *Blame) writeEntry() error {
 	if b.others > 0 {
 		change.Text += " and " + Count(b.others, "more change")
 	}
-	if main.Refused {
+	switch {
+	case main.Refused:
 		change.Text, change.Style = "(denied) "+change.Text, Dim
-	} else if main.Op == chain.OpDelete {
+	case main.Futile:
+		change.Text, change.Style = "(failed) "+change.Text, Dim
+	case main.Op == chain.OpDelete:
 		change.Style = Red
 	}
 	when, session := o.Time(main.Timestamp), SessionID(main.SessionID)

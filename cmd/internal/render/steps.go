@@ -292,6 +292,15 @@ type eventSet struct {
 	count int
 }
 
+func (p *storyPrinter) eventLine(event *query.Event, indent int) line {
+	mark := verdict(event.Decision)
+	l := lineOf(indent, Cell{Text: pad(string(event.Op), 8), Style: cmp.Or(mark.Style, Dim)}, plain(changeOf(event.Op, event.Target, event.From, p.path)), mark)
+	if event.Futile && !index.Refused(event.Decision) {
+		l.cells = append(l.cells, dim("(failed)"))
+	}
+	return l
+}
+
 // eventLines returns first what is of note, then connections, then changes.
 func (p *storyPrinter) eventLines(events []*query.Event, indent, room int) (lines []line) {
 	if len(events) == 0 {
@@ -303,10 +312,10 @@ func (p *storyPrinter) eventLines(events []*query.Event, indent, room int) (line
 	var writes []*query.Event
 	addresses, flaggedCount := map[string]int{}, 0
 	for _, event := range events {
-		switch mark := verdict(event.Decision); {
-		case p.All || mark.Text != "":
+		switch {
+		case p.All || verdict(event.Decision).Text != "":
 			if flaggedCount++; p.All || len(flagged) < most {
-				flagged = append(flagged, lineOf(indent, Cell{Text: pad(string(event.Op), 8), Style: cmp.Or(mark.Style, Dim)}, plain(changeOf(event.Op, event.Target, event.From, p.path)), mark))
+				flagged = append(flagged, p.eventLine(event, indent))
 			}
 		case event.Op == query.OpConnect:
 			addresses[event.Target]++

@@ -69,6 +69,7 @@ function eventItem({ path }, event) {
     h('.node',
       h(`span.op.${event.op}`, event.op),
       h('span.mono.clamp', { title: event.target }, (event.op === 'rename' ? ends.reverse() : ends).join(' → ')),
-      outcome(event.decision)),
+      outcome(event.decision),
+      event.futile && badge('plain', 'failed')),
     scores(event.decision));
 }
