@@ -33,6 +33,9 @@ func (c *FileWrite) canonical() (raw jsontext.Value, err error) {
 		text(`"from":`, c.From)
 		raw = append(raw, ',')
 	}
+	if c.Futile {
+		raw = append(raw, `"futile":true,`...)
+	}
 	text(`"op":`, string(c.Op))
 	text(`,"path":`, c.Path)
 	raw = strconv.AppendInt(append(raw, `,"pid":`...), int64(c.PID), 10)
