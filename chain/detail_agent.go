@@ -2,6 +2,9 @@ package chain
 
 import "github.com/go-json-experiment/json/jsontext"
 
+// ExecTool names the calls that stand for the commands of an agent that reports none.
+const ExecTool = "Exec"
+
 // ToolStart is the detail of a tool call's beginning.
 type ToolStart struct {
 	ToolName   string `json:"tool_name"`

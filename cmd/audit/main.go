@@ -26,6 +26,13 @@ type commandLine struct {
 	Store    storeCommands    `embed:"" group:"Evidence"`
 }
 
+func (commandLine) Help() string {
+	return `Examples:
+
+	audit exec -- claude
+	audit show`
+}
+
 type globalFlags struct {
 	LogLevel config.LogLevel `help:"Detail of the operational log: trace, debug, info, warn or error." placeholder:"LEVEL"`
 }

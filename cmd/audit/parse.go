@@ -55,12 +55,15 @@ func completeLine(parser *kong.Kong, typed []string) {
 func usageError(err error, command string, args []string) error {
 	hint := "see " + command + " --help"
 	cause, _, _ := strings.Cut(err.Error(), ", did you mean")
-	wraps := command == "audit" && (slices.Contains(args, "--") || slices.Contains(args, "exec"))
+	wraps := command == "audit" && (slices.Contains(args, "--") || slices.Contains(args, "exec") || len(args) > 1 && args[0] == "run")
 	if wraps || command == "audit" && len(args) > 0 && isProgram(args[0]) {
 		hint = "to run a command supervised: audit exec [flags] -- COMMAND"
 	}
 	if (command == "audit verify" || command == "audit diagnose") && strings.HasPrefix(cause, "unexpected argument") {
 		hint = "to check a file: " + command + " --path FILE"
+	}
+	if flag, _, bare := strings.Cut(cause, ` expected string value but got "EOL"`); bare {
+		err = errors.New(flag + " needs a value")
 	}
 	// Every short flag is one edit away from every other.
 	if wraps || len(cause) == len("unknown flag -x") && strings.HasPrefix(cause, "unknown flag -") {

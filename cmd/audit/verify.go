@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -66,11 +67,19 @@ func (f *evidenceFlags) examine(a *app) (recorder.Result, error) {
 	defer bar.Clear()
 	checks.Progress = func(done, total int64) { bar.Show(int(done), int(total)) }
 	if f.Path != "" {
-		return recorder.VerifyPath(context.Background(), a.place(), f.Path, checks)
+		result, err := recorder.VerifyPath(context.Background(), a.place(), f.Path, checks)
+		if errors.Is(err, syscall.EISDIR) {
+			err = withHint(err, "--path takes a file, such as the audit.db in a data folder")
+		}
+		return result, err
 	}
 	a.catchUp()
 	result, err := recorder.VerifyStore(context.Background(), a.place(), checks)
 	if errors.Is(err, store.ErrNoStore) && f.Checkpoint == "" && f.Key == "" {
+		// A folder that the user has named may be mistyped, or on a disk that is not mounted.
+		if source := a.Sources["general.audit_dir"]; source != "" {
+			return result, withHint(fmt.Errorf("%s holds no store", a.General.DataDir), "that folder is set by "+source)
+		}
 		err = nil
 	}
 	return result, err

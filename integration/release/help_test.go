@@ -16,6 +16,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	if len(commands) < 24 {
 		t.Fatalf("only %d commands", len(commands))
 	}
+	harness.Contains(t, m.Audit("--help"), "audit exec -- claude")
 	for _, command := range commands {
 		if _, example, _ := strings.Cut(m.Audit(command[1], "--help"), "Example"); !strings.Contains(example, "audit ") {
 			t.Errorf("%s has no example", command[1])

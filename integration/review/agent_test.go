@@ -24,5 +24,9 @@ func TestTheStoryOfClaudeCode(t *testing.T) {
 	answers := onTerminal(m, 80, 24, "audit show --only secrets,git")
 	harness.Contains(t, answers, "read ~/.ssh/id_ed25519", "read .env", "by curl", "git reset --hard [flagged]")
 	_, afterwards, _ := strings.Cut(answers, "Connections afterwards")
-	harness.Contains(t, afterwards, "127.0.0.1:8750 by curl")
+	harness.Contains(t, afterwards, "127.0.0.1:8750 by curl", "sent to the agent's model")
+
+	rig.Play(agents.Run{Script: agents.Shells("git checkout -- .gitignore; git stash -u; git stash drop"), Wrapper: agents.Audit()})
+	thrownAway := m.Audit("show", "--only", "git")
+	harness.Equal(t, "entries in "+thrownAway, strings.Count(thrownAway, "(score "), 2)
 }

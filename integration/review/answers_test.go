@@ -55,6 +55,9 @@ func TestMistypedFlagsAreExplained(t *testing.T) {
 		"--tail many":                     `"many" is not a whole number`,
 		"log -n -1":                       "audit: -n: must not be negative",
 		"log --last=-1":                   "audit: --last: must not be negative",
+		"prune --before":                  "--before: needs a value",
+		"run claude":                      "audit exec [flags] -- COMMAND",
+		"verify --path .":                 "the audit.db in a data folder",
 		"verify out.jsonl":                "audit verify --path FILE",
 		"--since today --until yesterday": "--since today is after --until yesterday",
 	} {
@@ -135,4 +138,67 @@ func TestAChangeThatCannotSucceedIsNone(t *testing.T) {
 	m.Session(`echo >>~/.bashrc; chmod u+w ~/.bashrc; echo >>~/.bashrc`)
 	harness.Contains(t, m.Audit("show", "--only", "files"), "modified "+m.Path("~/.bashrc"))
 	m.Audit("verify")
+}
+
+func TestAMistypedDataFolderDoesNotVerify(t *testing.T) {
+	m := newMachine(t)
+	m.Env = append(m.Env, "AUDIT_DATA_DIR="+m.Path("~/mistyped"))
+	result := m.Try("verify")
+	harness.Equal(t, "status and output", fmt.Sprint(result.Status, result.Stdout), "2")
+	harness.Contains(t, result.Stderr, m.Path("~/mistyped")+" holds no store", "AUDIT_DATA_DIR")
+}
+
+func TestASecretCanLeaveWithNoNewConnection(t *testing.T) {
+	m := newMachine(t)
+	s := begin(m, "cc", "2026-03-20", m.Project)
+	s.add("claude", "connect", chain.Network{Origin: chain.Origin{PID: 1}, Address: "192.0.2.1:443"})
+	s.call("Read", ".env", false, func(o chain.Origin) { s.readSecret(o, m.Path(".env")) })
+	s.end()
+	harness.Contains(t, m.Audit("show", "--only", "secrets"), "No new one", "An earlier one may still have been open", "sent to the agent's model")
+	m.Write(".env", "A=b\n")
+	m.Session("cat .env; true")
+	shown := m.Audit("show", "--only", "secrets")
+	harness.Contains(t, shown, "No new one")
+	harness.Lacks(t, shown, "earlier", "model")
+}
+
+func TestWhatAnErasedStartSaidIsUnknown(t *testing.T) {
+	m := newMachine(t)
+	m.Session("touch made; : needle-in-argv")
+	m.Audit("erase", "--match", "needle-in-argv", "--reason", "test", "--yes")
+	shown := m.Audit("show") + m.Audit("show", "--only", "connections")
+	harness.Contains(t, shown, "Covers   unknown", "In or outside the project, which is unknown (1)", "created  "+m.Path("made"))
+	harness.Lacks(t, shown, "Outside the project", "Not covered", "did not cover")
+	harness.Contains(t, m.Audit("sessions"), " ?\n")
+}
+
+func TestWritingAFileAnewModifiesIt(t *testing.T) {
+	m := newMachine(t)
+	m.Shell(`git init -q; echo a > notes; git add notes; echo b > notes; audit exec -- git checkout -- notes`)
+	shown := m.Audit("blame", "notes")
+	harness.Contains(t, shown, "modify "+m.Path("notes"))
+	harness.Lacks(t, shown, "create", "more change")
+}
+
+func TestClaudeCodesShimForRmIsFolded(t *testing.T) {
+	m := newMachine(t)
+	s := begin(m, "cc", "2026-03-20", m.Project)
+	run := func(o chain.Origin, pid int, argv ...string) {
+		o.PID = pid
+		s.add("rm", strings.Join(argv, " "), chain.Process{Origin: o, Argv: argv})
+	}
+	const shim = "/home/.claude/rm-guard/1f/rm"
+	s.call("Bash", "clean", false, func(o chain.Origin) {
+		run(o, 10, shim, "-f")
+		for pid := 20; pid < 40; pid++ {
+			run(o, pid, "rm", "file") // the shim, found on PATH
+			run(o, pid, "rm", "file")
+		}
+		run(o, 50, "rm", "-f")
+	})
+	s.end()
+	shown := m.Audit("show")
+	harness.Contains(t, shown, "rm ×21")
+	harness.Lacks(t, shown, "ran      rm")
+	harness.Contains(t, m.Audit("show", "--all"), shim+" -f [10]")
 }

@@ -32,6 +32,7 @@ const (
 	InProject Place = "project"
 	Outside   Place = "outside"
 	Temporary Place = "temporary"
+	Unplaced  Place = "unknown" // since the project is
 )
 
 // FileChange is the net change of one path.
@@ -45,13 +46,18 @@ type FileChange struct {
 type places struct {
 	project, home string
 	temporary     []string
+	elsewhere     Place
 }
 
 func newPlaces(project, home string) places {
+	elsewhere := Outside
+	if project == "" {
+		elsewhere = Unplaced
+	}
 	if Under(home, project) {
 		project = "" // the home folder is nobody's project
 	}
-	return places{project, home, []string{"/tmp", "/var/tmp", "/dev/shm", "/proc", path.Clean(os.TempDir())}}
+	return places{project, home, []string{"/tmp", "/var/tmp", "/dev/shm", "/proc", path.Clean(os.TempDir())}, elsewhere}
 }
 
 func (p places) of(path string) Place {
@@ -64,7 +70,7 @@ func (p places) of(path string) Place {
 			return Temporary
 		}
 	}
-	return Outside
+	return p.elsewhere
 }
 
 // ofMove returns whichever place matters more. from may be empty.

@@ -37,10 +37,12 @@ type Session struct {
 	Warnings       int64 `json:"warnings"`
 	Usage
 
-	Coverage []chain.Coverage `json:"coverage"`
-	Gaps     int64            `json:"gaps"`
-	Enforce  bool             `json:"enforce"`
-	Offline  bool             `json:"offline"`
+	// StartUnknown is set when the first record is erased or deleted, and with it the project, mode and coverage.
+	StartUnknown bool             `json:"start_unknown,omitzero"`
+	Coverage     []chain.Coverage `json:"coverage"`
+	Gaps         int64            `json:"gaps"`
+	Enforce      bool             `json:"enforce"`
+	Offline      bool             `json:"offline"`
 
 	Records  int64 `json:"records"`
 	Erased   int64 `json:"erased"`
@@ -78,7 +80,7 @@ func usageOf(t *index.Totals) Usage {
 
 func (s *Snapshot) brief(indexed *index.Session) Session {
 	session := Session{
-		ID: indexed.ID, Start: indexed.FirstTime, Project: indexed.Project,
+		ID: indexed.ID, Start: indexed.FirstTime, Project: indexed.Project, StartUnknown: indexed.Start == nil,
 		DurationMS: TimeOf(indexed.LastTime).Sub(TimeOf(indexed.FirstTime)).Milliseconds(),
 		ToolCalls:  indexed.ToolCalls, Processes: indexed.Processes, Connections: indexed.Connections,
 		FilesChanged: indexed.Files.Count, FilesEstimated: indexed.Files.Level > 0,

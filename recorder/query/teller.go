@@ -258,8 +258,7 @@ func (t *teller) takeFinding(e *entry) {
 	if key.call == "" {
 		key.pid = e.PID
 	}
-	// A finished call repeats the gravest decision of what it did.
-	if e.Type == chain.TypeTool && (t.findings[key] != nil || !e.Warned && key.flagged && t.flagged[key.call]) {
+	if e.Type == chain.TypeTool && t.isTold(e, key) {
 		return
 	}
 	if key.flagged && len(t.flagged) < mostListed {
@@ -274,6 +273,14 @@ func (t *teller) takeFinding(e *entry) {
 	if HasFilter(e.Decision, secretReadFilter) && e.Type != chain.TypeNetwork && (e.Path != "" || !slices.Contains(t.Coverage, chain.CoverFiles)) {
 		countFinding(t, &t.SecretReads, t.secrets, cmp.Or(e.Path, e.ToolCallID)+"\x00"+e.Actor, e)
 	}
+}
+
+// isTold reports whether a finished call's decision only repeats those on what it did.
+func (t *teller) isTold(e *entry, key findingKey) bool {
+	isNew := func(f chain.FilterScore) bool {
+		return t.findings[findingKey{call: key.call, filter: f.Name}] == nil && t.findings[findingKey{call: key.call, filter: f.Name, flagged: true}] == nil
+	}
+	return t.findings[key] != nil || key.flagged && t.flagged[key.call] && (!e.Warned || !slices.ContainsFunc(e.Decision.Filters, isNew))
 }
 
 func countFinding[K comparable](t *teller, findings *[]*Finding, known map[K]*Finding, key K, e *entry) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"time"
 
+	"agentaudit/chain"
 	"agentaudit/supervise/event"
 )
 
@@ -24,7 +25,7 @@ func (r *run) newExec(program *event.Program, command string) *call {
 	kept.add([]byte(command))
 	command = string(kept.bytes())
 	return &call{kind: kindExec, since: time.Now(), Call: event.Call{
-		ID: t.newID("exec"), Tool: "Exec", Input: encode(map[string]string{"command": command}),
+		ID: t.newID("exec"), Tool: chain.ExecTool, Input: encode(map[string]string{"command": command}),
 		Summary: command, Command: command, Argv: argv, Cwd: program.Cwd,
 	}}
 }

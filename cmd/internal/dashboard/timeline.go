@@ -87,7 +87,7 @@ func (v *view) files(all []query.FileChange) map[query.Place]fileList {
 			places[f.Place] = append(places[f.Place], f)
 		}
 	}
-	room := map[query.Place]int{query.InProject: 16, query.Outside: 8, query.Temporary: 4}
+	room := map[query.Place]int{query.InProject: 16, query.Outside: 8, query.Unplaced: 16, query.Temporary: 4}
 	for place, changes := range places {
 		lists[place] = fileList{render.FoldFiles(changes, room[place]), len(changes)}
 	}

@@ -46,6 +46,8 @@ func (b *Blame) Add(change *query.Blamed, most int) (taken bool, err error) {
 		if main.Op, main.From = chain.OpCreate, ""; main.Replaces {
 			main.Op = chain.OpModify
 		}
+	case main.Op == chain.OpCreate && change.Op == chain.OpDelete && change.Path == main.Path:
+		main.Op = chain.OpModify // as git writes a file
 	case minor(main.Op) && change.Path == main.Path:
 		b.main = *change
 	case minor(main.Op) && !minor(change.Op):

@@ -164,7 +164,7 @@ func pidCell(pid int) Cell { return dim("[" + strconv.Itoa(pid) + "]") }
 
 // during names the tool call behind something, unless that would repeat its process.
 func during(origin *query.Origin, indent int, shorten func(string) string) []line {
-	if origin.Tool == "" || origin.Tool == "Exec" && isCommand(origin.Argv, origin.Call) {
+	if origin.Tool == "" || origin.Tool == chain.ExecTool && isCommand(origin.Argv, origin.Call) {
 		return nil
 	}
 	return []line{lineOf(indent, dim("in"), Cell{Text: origin.Tool, Style: Cyan}, plain(shorten(origin.Call)))}

@@ -131,6 +131,9 @@ func unseen(s *query.Session) (kinds []string) {
 }
 
 func covered(s *query.Session) string {
+	if s.StartUnknown {
+		return "unknown"
+	}
 	var kinds []string
 	for _, kind := range s.Coverage {
 		kinds = append(kinds, string(kind))
@@ -141,6 +144,8 @@ func covered(s *query.Session) string {
 func coverageCell(s *query.Session) Cell {
 	var cell Cell
 	switch lacks := unseen(s); {
+	case s.StartUnknown:
+		cell = Cell{Text: "?", Style: Magenta}
 	case len(s.Coverage) == 0:
 		cell = Cell{Text: "none", Style: Magenta}
 	case len(lacks) == 0:

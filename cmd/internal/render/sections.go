@@ -9,12 +9,15 @@ import (
 	"strings"
 
 	"agentaudit/chain"
+	"agentaudit/recorder/index"
 	"agentaudit/recorder/query"
 )
 
 // noneOf says that nothing of a kind is recorded, and whether it would have been.
 func (p *storyPrinter) noneOf(kind chain.Coverage, none string, levels ...string) string {
 	switch s := p.story; {
+	case s.StartUnknown:
+		return "Unknown: none is recorded, but the record of what this session covered is gone."
 	case !slices.Contains(s.Coverage, kind):
 		return "Unknown: this session did not cover " + string(kind) + "."
 	case slices.Contains(levels, s.Completeness):
@@ -45,6 +48,7 @@ func (p *storyPrinter) files() (string, [][]line, string) {
 	}
 	list(query.InProject, "In the project", p.room()/2+8)
 	list(query.Outside, "Outside the project", p.room()/4+6)
+	list(query.Unplaced, "In or outside the project, which is unknown", p.room()/2+8)
 	var routine []string
 	if n := len(byPlace[query.Temporary]); p.All {
 		list(query.Temporary, "In temporary folders", n)
@@ -191,9 +195,21 @@ func (p *storyPrinter) secrets() (string, [][]line, string) {
 	lines := p.firstOf(p.findings(reads, func(*query.Finding) bool { return true }), most)
 	lines = append(lines, line{}, lineOf(0, Cell{Text: "Connections afterwards", Style: Bold}))
 	if len(after) == 0 {
-		lines = append(lines, p.sentence(2, Plain, p.noneOf(chain.CoverNetwork, "None.", "decisions", "spawns"))...)
+		lines = append(lines, p.sentence(2, Plain, p.noneOf(chain.CoverNetwork, "No new one.", "decisions", "spawns"))...)
 	}
-	return heading, [][]line{append(lines, p.firstOf(p.contacts(after, true), 2*most)...)}, ""
+	lines = append(lines, p.firstOf(p.contacts(after, true), 2*most)...)
+	if slices.ContainsFunc(p.story.Contacts, func(c *query.Contact) bool { return c.Seq < reads[0].Seq && !c.Refused }) {
+		lines = append(lines, p.sentence(2, Plain, "An earlier one may still have been open: --only connections.")...)
+	}
+	if slices.ContainsFunc(reads, reachesModel) {
+		lines = append(lines, p.sentence(2, Magenta, "What a tool call returns is sent to the agent's model.")...)
+	}
+	return heading, [][]line{lines}, ""
+}
+
+// reachesModel reports whether a read was let through for a tool call that a model has asked for.
+func reachesModel(read *query.Finding) bool {
+	return read.Tool != "" && read.Tool != chain.ExecTool && !index.Refused(&read.Decision)
 }
 
 func (p *storyPrinter) git() (string, [][]line, string) {
@@ -234,7 +250,9 @@ func (p *storyPrinter) approvals() (string, [][]line, string) {
 func (p *storyPrinter) gaps() (string, [][]line, string) {
 	s := p.story
 	var items [][]line
-	if lacks := unseen(&s.Session); len(lacks) > 0 && (len(p.Only) > 0 || !slices.Contains(s.Coverage, chain.CoverProcesses)) {
+	if s.StartUnknown {
+		items = append(items, p.sentence(2, Magenta, "What this session covered is unknown: its first record is gone."))
+	} else if lacks := unseen(&s.Session); len(lacks) > 0 && (len(p.Only) > 0 || !slices.Contains(s.Coverage, chain.CoverProcesses)) {
 		items = append(items, p.sentence(2, Magenta, "Not covered: "+strings.Join(lacks, ", ")+". Covered: "+covered(&s.Session)+"."))
 	}
 	if s.Completeness == "decisions" || s.Completeness == "spawns" {

@@ -178,16 +178,29 @@ func (p *storyPrinter) withoutWrappers(step *query.Step) *query.Process {
 	var lift func(processes []*query.Process, outermost bool)
 	lift = func(processes []*query.Process, outermost bool) {
 		for _, process := range processes {
-			if !p.All && (process.PID == p.story.PID || isNamed(process, step, outermost)) && !index.Refused(process.Decision) {
+			if !p.All && (process.PID == p.story.PID || isNamed(process, step, outermost) || isShim(process)) && !index.Refused(process.Decision) {
 				top.Events = append(top.Events, process.Events...)
 				lift(process.Children, false)
-			} else {
+			} else if p.All || !isProbe(process) {
 				top.Children = append(top.Children, process)
 			}
 		}
 	}
 	lift(step.Processes, true)
 	return top
+}
+
+// isShim reports whether a process only became another program with the same command line, as a shim on PATH does.
+func isShim(process *query.Process) bool {
+	return len(process.Children) == 1 && len(process.Events) == 0 && process.Decision == nil &&
+		process.Children[0].PID == process.PID && slices.Equal(process.Children[0].Argv, process.Argv)
+}
+
+// isProbe knows the rm -f, with no file, by which Claude Code tries its shim for rm before each command.
+func isProbe(process *query.Process) bool {
+	argv := process.Argv
+	return len(argv) == 2 && strings.Contains(argv[0], "/rm-guard/") && argv[1] == "-f" &&
+		len(process.Events)+len(process.Children) == 0 && process.Decision == nil
 }
 
 func height(process *query.Process) (levels int) {
@@ -277,7 +290,7 @@ func eventsOf(process *query.Process, programs map[string]int) (events []*query.
 			events = append(events, &process.Events[i])
 		}
 		for _, child := range process.Children {
-			if gather(child); !child.Guest {
+			if gather(child); !child.Guest && !isShim(child) {
 				programs[child.Program]++
 			}
 		}

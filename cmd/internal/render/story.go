@@ -148,7 +148,7 @@ func (p *storyPrinter) heading() {
 }
 
 func mode(s *query.Story) string {
-	if len(s.Argv) == 0 && s.Agent == "" {
+	if s.StartUnknown {
 		return "unknown"
 	}
 	mode := "observe"

@@ -20,8 +20,8 @@ export async function session(page) {
     head(page, story),
     figures(
       ['Tool calls', number(story.tool_calls), count(story.processes, 'process', 'processes')],
-      ['Files changed', (story.files_estimated ? '~' : '') + number(story.files_changed), `${number(files.project?.total ?? 0)} in the project`],
-      ['Warnings', number(story.warnings), story.enforce ? 'enforced' : 'observed only', story.warnings ? 'warn' : ''],
+      ['Files changed', (story.files_estimated ? '~' : '') + number(story.files_changed), story.start_unknown ? 'project unknown' : `${number(files.project?.total ?? 0)} in the project`],
+      ['Warnings', number(story.warnings), story.start_unknown ? 'mode unknown' : story.enforce ? 'enforced' : 'observed only', story.warnings ? 'warn' : ''],
       ['Cost', cost(story), story.requests ? `${short(tokens(story))} tokens` : 'no usage recorded'],
       ['Length', duration(story.duration_ms), count(story.records, 'record')]),
     h('.columns',
@@ -68,7 +68,7 @@ function sections({ page, story, totals, files, path }) {
     section('Gaps', 'blind_spots', spot => h('span', spot.reason, spot.records_lost > 0 && ` (${count(spot.records_lost, 'record')} lost)`)),
     story.survivors.length > 0 && card('Survivors', '', h('ul.items', story.survivors.map(s =>
       h('li', h('span.what.mono', `${s.name} [${s.pid}]`), s.running ? badge('live', 'running') : badge('plain', 'ended'))))),
-    Object.entries({ project: 'In the project', outside: 'Outside the project', temporary: 'In temporary folders' }).map(([place, title]) =>
+    Object.entries({ project: 'In the project', outside: 'Outside the project', unknown: 'Files changed', temporary: 'In temporary folders' }).map(([place, title]) =>
       files[place] && card(title, count(files[place].total, 'file'), h('ul.items', files[place].lines.map(fileItem)))),
     section('Connections', 'contacts', c => entry(c, c.address, h('span.muted', c.program), times(c.count), c.refused && badge('bad', 'refused'))),
     section('Tests', 'tests', run => entry(run, commandLine(run.argv ?? [run.program]),
@@ -79,7 +79,7 @@ function sections({ page, story, totals, files, path }) {
     story.models.length > 0 && card('Models', '', h('ul.items', story.models.map(m =>
       h('li', h('span.what.mono', m.model), h('span.muted', `${short(tokens(m))} tokens`), cost(m))))),
     card('Coverage', coverage(story), h('ul.items',
-      h('li', story.coverage.join(', ') || 'nothing'),
+      h('li', story.start_unknown ? 'The session’s first record is gone.' : story.coverage.join(', ') || 'nothing'),
       story.erased > 0 && h('li', `${count(story.erased, 'record')} erased`))),
   ];
 }

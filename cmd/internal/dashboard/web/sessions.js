@@ -7,6 +7,7 @@ import { badge, empty, heading, link, more, nothingYet, sessionState, table } fr
 
 export function coverage(session) {
   if (session.gaps) return badge('bad', count(session.gaps, 'gap'));
+  if (session.start_unknown) return badge('warn', 'unknown');
   if (!session.coverage.includes('processes')) return badge('warn', 'untraced');
   const lacking = ['tools', 'usage', 'files', 'network'].filter(kind => !session.coverage.includes(kind));
   return h('span.muted', lacking.length ? 'no ' + lacking.join(', ') : 'full');
