@@ -188,6 +188,20 @@ func TestAnsweringHeldCalls(t *testing.T) {
 	b.see("denied", "approved")
 }
 
+func TestThePageClaimsNoMoreThanIsKnown(t *testing.T) {
+	m := harness.New(t)
+	m.Shell("touch ~/.bashrc; chmod a-w ~/.bashrc")
+	m.Session("tee made ~/.bashrc </dev/null; : needle-in-argv")
+	m.Audit("erase", "--match", "needle-in-argv", "--reason", "test", "--yes")
+	b := openTab(m)
+	b.see("unknown")
+	b.press("j" + kb.Enter)
+	b.see("Timeline", "project unknown", "first record is gone", "created\n")
+	harness.Lacks(t, b.text(), "untraced", "Outside the project", "modified")
+	b.press("j" + kb.Enter)
+	b.see(".bashrc\nflagged\nfailed")
+}
+
 func TestRecordedTextStaysText(t *testing.T) {
 	const markup = `<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>`
 	hostile := markup + "\u202e\x1b[31m" + chain.Text("\xff") + "\U000e0041" + strings.Repeat("W", 500)
