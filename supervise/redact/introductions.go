@@ -63,6 +63,9 @@ func (s *scanner) assignment(start, end int) bool {
 		if ends += ",}"; s.at(sign) == ':' && s.yaml(start, sign+1) {
 			return true
 		}
+		if _, leads := s.depthOf(start); leads && s.at(sign) == ':' {
+			ends = lineEnds
+		}
 	case name == "auth" && s.at(at) == '(': // a user and a password
 		ends = lineEnds + ")"
 	case inQuery && (name == "key" || name == "sig" || hasSuffixFold(name, "signature")):

@@ -60,7 +60,8 @@ func (s *scanner) isNamedBelow(key int) bool {
 	if !leads || key < s.labels.searched { // no line is searched twice
 		return false
 	}
-	for line, indent := range s.linesBelow(key) {
+	s.labels.searched = key + indexAny(s.text[key:], lineEnds)
+	for line, indent := range s.linesBelow(s.labels.searched) {
 		if s.labels.searched = line; indent > depth || s.at(line) == '#' {
 			continue
 		}

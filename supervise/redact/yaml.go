@@ -49,11 +49,9 @@ func (s *scanner) yaml(key, at int) bool {
 // depthOf returns how deep the line of a key is indented, and whether the key starts it.
 func (s *scanner) depthOf(key int) (depth int, leads bool) {
 	from := max(0, key-longestName)
-	start := from + strings.LastIndexAny(s.text[from:key], lineEnds) + 1
-	content, depth := s.indentation(start)
+	content, depth := s.indentation(from + strings.LastIndexAny(s.text[from:key], lineEnds) + 1)
 	content = s.skip(content, `- "'`)
-	return depth, (start == 0 || start > from) && content <= key &&
-		!strings.ContainsFunc(s.text[content:key], func(r rune) bool { return r != '.' && !isWord(byte(r)) })
+	return depth, content <= key && !strings.ContainsFunc(s.text[content:key], func(r rune) bool { return r != '.' && !isWord(byte(r)) })
 }
 
 // linesBelow yields the [scanner.indentation] of each line after the one that at is in, but for blank ones.
@@ -111,7 +109,11 @@ func (s *scanner) indentation(start int) (content, depth int) {
 // isPlainScalar reports whether the rest of a line is one value, and neither code nor a keyword.
 func isPlainScalar(rest string) bool {
 	first := rest[:indexAny(rest, valueEnds+",")]
-	return couldBeSecret(first) && !strings.ContainsAny(rest, "([{\"'`\\\x1b") && strings.IndexByte(",;", rest[len(rest)-1]) < 0
+	last := rest[len(rest)-1]
+	isCode := strings.ContainsAny(rest, "([{\"'`\\\x1b") || last == ',' || last == ';'
+	// A generated password has such signs too, but neither spaces nor the ending of an expression.
+	isGenerated := strings.ContainsAny(rest, digits) && !strings.ContainsAny(rest, wordEnds+"\\\x1b") && strings.IndexByte("([{}]),;", last) < 0
+	return couldBeSecret(first) && (!isCode || isGenerated)
 }
 
 // isStructure reports whether a line is a comment, or starts a list or a mapping.
