@@ -40,7 +40,7 @@ func (s *Session) attemptOf(ev *event.Event, sc *scope, folder string) *attempt 
 	case event.Write:
 		detail := chain.FileWrite{
 			Origin: origin, Path: s.text(ev.Path), Op: ev.Op, From: s.text(ev.From),
-			Replaces: ev.Op == chain.OpRename && ev.Truncate, Private: ev.Private, Futile: ev.Futile,
+			Replaces: ev.Op == chain.OpRename && ev.Truncate, Private: ev.Private, Futile: ev.Fails(),
 		}
 		a.key, a.subject, a.summary = "path", detail.Path, describeChange(&detail, folder)
 		a.detail = func(scored chain.Scored) chain.Detail { detail.Scored = scored; return detail }

@@ -30,7 +30,7 @@ func (s *Session) handle(ev *event.Event) trace.Verdict {
 		return s.carryOut(ev, sc, verdict)
 	}
 	s.notePrivilege(ev, sc)
-	if !hidden && !ev.Futile && s.keeps(ev.Kind) && !s.isRepeat(ev, callID, &verdict.Decision) {
+	if !hidden && !ev.Fails() && s.keeps(ev.Kind) && !s.isRepeat(ev, callID, &verdict.Decision) {
 		s.write(s.attemptOf(ev, sc, s.project), chain.Scored{}) // most records are these, so they are kept short
 	}
 	return trace.Verdict{}
@@ -71,7 +71,6 @@ func (s *Session) keeps(kind event.Kind) bool {
 
 // carryOut acts on a scored event.
 func (s *Session) carryOut(ev *event.Event, sc *scope, verdict policy.Verdict) trace.Verdict {
-	a := s.attemptOf(ev, sc, "")
 	decision := s.stored(verdict.Decision)
 	errno := syscall.EACCES
 	if ev.Outward {
@@ -80,6 +79,9 @@ func (s *Session) carryOut(ev *event.Event, sc *scope, verdict policy.Verdict) t
 		errno = syscall.EPERM
 	}
 	if decision.Outcome = s.outcome(sc, &verdict); decision.Outcome == "" {
+		held := *ev
+		held.Futile, held.Barred = false, false // what is in its way may be gone by the answer
+		a := s.attemptOf(&held, sc, "")
 		later := make(chan trace.Verdict, 1)
 		s.hold(sc, a, decision, func(outcome chain.Outcome, warned bool) {
 			decision.Outcome = outcome
@@ -88,6 +90,7 @@ func (s *Session) carryOut(ev *event.Event, sc *scope, verdict policy.Verdict) t
 		})
 		return trace.Verdict{Later: later}
 	}
+	a := s.attemptOf(ev, sc, "")
 	if !refused(decision.Outcome) {
 		s.notePrivilege(ev, sc)
 	}

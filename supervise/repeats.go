@@ -15,6 +15,7 @@ type repeatKey struct {
 	process *event.Process
 	kind    event.Kind
 	subject string
+	fails   bool // an attempt that works is no repeat of one that did not
 }
 
 // repeat is what has been recorded of one process and one path or address.
@@ -24,7 +25,6 @@ type repeat struct {
 	ops     []chain.FileOp
 	score   float64
 	outcome chain.Outcome
-	futile  bool
 }
 
 // isRepeat reports whether an event adds nothing to an earlier record: the same process doing the
@@ -36,8 +36,8 @@ func (s *Session) isRepeat(ev *event.Event, callID string, decision *chain.Decis
 	if ev.Kind == event.Write && s.recent.add(ev, decision) {
 		return true
 	}
-	key := repeatKey{ev.Process, ev.Kind, ev.Path + ev.Address}
-	fresh := repeat{callID: callID, since: time.Now(), score: decision.Score, outcome: decision.Outcome, futile: ev.Futile}
+	key := repeatKey{ev.Process, ev.Kind, ev.Path + ev.Address, ev.Fails()}
+	fresh := repeat{callID: callID, since: time.Now(), score: decision.Score, outcome: decision.Outcome}
 	switch ev.Op {
 	case chain.OpDelete, chain.OpRename, chain.OpExchange, chain.OpLink:
 		s.repeats.remove(key)
@@ -52,7 +52,7 @@ func (s *Session) isRepeat(ev *event.Event, callID string, decision *chain.Decis
 		return false
 	}
 	last, ok := s.repeats.get(key)
-	if !ok || last.callID != callID || decision.Score > last.score || decision.Outcome != last.outcome || last.futile && !ev.Futile ||
+	if !ok || last.callID != callID || decision.Score > last.score || decision.Outcome != last.outcome ||
 		callID == "" && time.Since(last.since) > repeatWindow {
 		last = fresh
 	}

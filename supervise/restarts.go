@@ -36,7 +36,7 @@ type recentChanges []timedChange
 
 // add reports whether the thread's last change was the very same, and nothing has touched its path since.
 func (r *recentChanges) add(ev *event.Event, decision *chain.Decision) (restarted bool) {
-	next := timedChange{change{ev.Thread, ev.Op, ev.Path, ev.From, ev.File, ev.Futile, decision.Score, decision.Outcome}, time.Now()}
+	next := timedChange{change{ev.Thread, ev.Op, ev.Path, ev.From, ev.File, ev.Fails(), decision.Score, decision.Outcome}, time.Now()}
 	for _, last := range slices.Backward(*r) {
 		if last.thread == next.thread || chain.Within(next.path, last.path) || last.op.Moves() && chain.Within(next.path, last.from) {
 			restarted = last.change == next.change && next.at.Sub(last.at) < restartWindow

@@ -132,12 +132,26 @@ func TestAChangeThatCannotSucceedIsNone(t *testing.T) {
 	harness.Contains(t, m.Audit("show", "--only", "files"), "None.")
 	harness.Contains(t, m.Audit("show"), "delete   "+m.Path("~/locked/kept")+" [flagged] (failed)")
 	harness.Contains(t, m.Audit("blame", m.Path("~/locked/kept")), "(failed) delete")
+	harness.Contains(t, m.Audit("show", "--only", "warnings"), m.Path("~/.bashrc")+" [flagged] (failed)")
+	harness.Contains(t, m.Audit("log"), m.Path("~/.bashrc")+" (failed)")
 	harness.Equal(t, "files", storyOf(m).FilesChanged, 0)
 
 	// The attempt that works is no repeat of the one that failed.
 	m.Session(`echo >>~/.bashrc; chmod u+w ~/.bashrc; echo >>~/.bashrc`)
 	harness.Contains(t, m.Audit("show", "--only", "files"), "modified "+m.Path("~/.bashrc"))
 	m.Audit("verify")
+}
+
+func TestAChangeIsJudgedWhateverTheModeForbids(t *testing.T) {
+	m := newMachine(t)
+	m.Shell("mkdir ~/.ssh; touch keys ~/.profile; chmod a-w ~/.ssh ~/.profile")
+	m.Session("mv keys ~/.ssh/authorized_keys; true")
+	harness.Contains(t, m.Audit("show", "--only", "warnings"), "authorized_keys [flagged] (failed)")
+
+	m.Shell(`audit exec --enforce -- sh -c 'echo new >>~/.profile' &
+		until id=$(audit digest --json 2>/dev/null | grep '"waiting"' | sed -n 's/.*"id":"\([^"]*\)".*/\1/p' | grep .); do sleep 0.05; done
+		chmod u+w ~/.profile; audit digest approve $id; wait $!`)
+	harness.Contains(t, m.Audit("show", "--only", "files"), "modified "+m.Path("~/.profile"))
 }
 
 func TestAMistypedDataFolderDoesNotVerify(t *testing.T) {
@@ -178,6 +192,15 @@ func TestWritingAFileAnewModifiesIt(t *testing.T) {
 	shown := m.Audit("blame", "notes")
 	harness.Contains(t, shown, "modify "+m.Path("notes"))
 	harness.Lacks(t, shown, "create", "more change")
+
+	s := begin(m, "cc", "2098-03-20", m.Project)
+	s.call("Bash", "make", false, func(o chain.Origin) {
+		for _, op := range []chain.FileOp{chain.OpCreate, chain.OpDelete, chain.OpCreate} {
+			s.write(o, op, m.Path("new"))
+		}
+	})
+	s.end()
+	harness.Contains(t, m.Audit("blame", "new"), "create "+m.Path("new")+" ")
 }
 
 func TestClaudeCodesShimForRmIsFolded(t *testing.T) {

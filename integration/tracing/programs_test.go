@@ -71,10 +71,24 @@ func TestBubblewrapShowsRealPaths(t *testing.T) {
 	harness.EqualSlices(t, "warnings", m.Warnings())
 }
 
-func TestAUserNamespaceOverridesOurOwnModes(t *testing.T) {
+func TestCapabilitiesOverrideOurOwnModes(t *testing.T) {
+	for _, line := range []string{
+		`audit exec -- sh -c "echo refused >>sealed; unshare -r sh -c 'echo written >>sealed'"`,
+		`unshare -c --keep-caps audit exec -- sh -c 'echo written >>sealed'`,
+	} {
+		m := harness.New(t)
+		m.Shell("touch sealed; chmod a-w sealed; audit exec -- true; " + line)
+		harness.Equal(t, "the file", m.Read("sealed"), "written\n")
+		harness.EqualSlices(t, line, story(m, harness.Details[chain.FileWrite](m)), "modify sealed")
+	}
+}
+
+func TestAWriteIsNoRepeatOfOneThatFailed(t *testing.T) {
 	m := harness.New(t)
-	m.Shell("touch sealed; chmod a-w sealed")
-	m.Session(`echo refused >>sealed; unshare -r sh -c 'echo written >>sealed'`)
-	harness.Equal(t, "the file", m.Read("sealed"), "written\n")
-	harness.EqualSlices(t, "changes", story(m, harness.Details[chain.FileWrite](m)), "modify sealed")
+	m.Write("~/notes", "")
+	m.Audit("exec", "--", "python3", "-c", `import os, sys
+os.chmod(sys.argv[1], 0o444)
+try: open(sys.argv[1], "a")
+except OSError: os.chmod(sys.argv[1], 0o644); open(sys.argv[1], "a")`, m.Path("~/notes"))
+	harness.Contains(t, m.Audit("show", "--only", "files"), "modified "+m.Path("~/notes"))
 }

@@ -119,6 +119,7 @@ type Finding struct {
 	Summary  string         `json:"summary"`
 	Decision chain.Decision `json:"decision"`
 	Flagged  bool           `json:"flagged"`
+	Futile   bool           `json:"futile,omitzero"` // none of them could succeed
 	Count    int            `json:"count"`
 }
 

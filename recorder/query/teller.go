@@ -292,6 +292,7 @@ func countFinding[K comparable](t *teller, findings *[]*Finding, known map[K]*Fi
 		}
 		known[key] = finding
 	}
+	finding.Futile = e.Futile && (finding.Futile || finding.Count == 0)
 	finding.Count++
 }
 

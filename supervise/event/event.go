@@ -57,6 +57,9 @@ type Event struct {
 	Thread  int
 	// Futile marks an attempt that cannot succeed, such as removing what is not there.
 	Futile bool
+	// Barred marks a change that the file's present mode or owner forbids. The policy judges it like any
+	// other, since its caller may be able to lift that at any moment.
+	Barred bool
 
 	Program Program                  // Exec
 	Getenv  func(name string) string // Exec: the new program's environment; valid during the call only
@@ -84,3 +87,6 @@ type Event struct {
 	Reason  string // Blind
 	Changes bool   // Blind: the call may change a file
 }
+
+// Fails reports whether the attempt is expected to fail.
+func (e *Event) Fails() bool { return e.Futile || e.Barred }

@@ -36,23 +36,13 @@ func (r *request) findToChange(o operand) (target, bool) {
 	return f, err == nil
 }
 
-// forbidden reports that the caller cannot write to something.
-func (r *request) forbidden(reach string) bool {
-	err := unix.Access(reach, unix.W_OK)
-	var stat unix.Stat_t
-	return errors.Is(err, unix.EROFS) ||
-		errors.Is(err, unix.EACCES) && unix.Stat(reach, &stat) == nil && (stat.Uid != r.tracer.uid || r.hasOurRights())
-}
-
-// hasOurRights reports that the caller is known to be in our user namespace. In another, it can
-// override the mode of what we own.
-func (r *request) hasOurRights() bool {
-	_, err := r.readLink(r.thread.proc + "/ns/user")
-	return err == nil && r.shares("user")
-}
-
-func (r *request) cannotCreate(f *target) bool {
-	return f.presence == present || f.presence == unreachable || !f.writable && r.forbidden(f.folder)
+// creation is a change that makes the name f.
+func (r *request) creation(op chain.FileOp, f *target) event.Event {
+	ev := f.change(op, f.presence == present || f.presence == unreachable)
+	if f.writable {
+		return ev
+	}
+	return r.needsWrite(ev, f.folder)
 }
 
 func (r *request) open(o operand, flags uint64) {
@@ -110,12 +100,12 @@ func (r *request) openName(dir int, name string, pointer, flags uint64) {
 	var ev event.Event
 	switch {
 	case flags&unix.O_CREAT != 0 && (f.missing() || exclusive):
-		ev = f.change(chain.OpCreate, r.cannotCreate(&f))
+		ev = r.creation(chain.OpCreate, &f)
 	case flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0:
 		if procOwner(f.shown) == r.process.PID {
 			return // a process setting itself up
 		}
-		ev = f.change(chain.OpModify, f.missing() || r.forbidden(f.reach))
+		ev = r.needsWrite(f.change(chain.OpModify, f.missing()), f.reach)
 		ev.Truncate, ev.Reads = flags&unix.O_TRUNC != 0, flags&unix.O_ACCMODE != unix.O_WRONLY
 	default:
 		ev = f.event(event.Read)
@@ -158,8 +148,8 @@ func (r *request) remove(o operand, folder bool) {
 	if !ok {
 		return
 	}
-	futile := f.missing() || f.presence == present && f.is(unix.S_IFDIR) != folder || folder && r.hasEntries(f.reach) || r.forbidden(f.folder)
-	r.emit(f.change(chain.OpDelete, futile))
+	futile := f.missing() || f.presence == present && f.is(unix.S_IFDIR) != folder || folder && r.hasEntries(f.reach)
+	r.emit(r.needsWrite(f.change(chain.OpDelete, futile), f.folder))
 }
 
 func (r *request) hasEntries(folder string) bool {
@@ -190,7 +180,7 @@ func (r *request) rename(source, destination operand, flags uint64) {
 	if !ok {
 		return
 	}
-	ev := to.change(chain.OpRename, from.missing() || to.presence == unreachable || r.forbidden(from.folder) || r.forbidden(to.folder) || crossesMounts(&from, &to))
+	ev := to.change(chain.OpRename, from.missing() || to.presence == unreachable || crossesMounts(&from, &to))
 	// A folder cannot move into itself, and between two names of one file nothing happens.
 	sameFile := from.presence == present && ev.File == fileID(&from.stat)
 	ev.Futile = ev.Futile || sameFile || strings.HasPrefix(to.shown, from.shown+"/") || strings.HasPrefix(from.shown, to.shown+"/")
@@ -203,7 +193,7 @@ func (r *request) rename(source, destination operand, flags uint64) {
 		ev.Futile = ev.Futile || flags&unix.RENAME_NOREPLACE != 0 || mismatch || to.is(unix.S_IFDIR) && r.hasEntries(to.reach)
 	}
 	ev.From, ev.Dir = from.shown, from.is(unix.S_IFDIR)
-	r.emit(ev)
+	r.emit(r.needsWrite(r.needsWrite(ev, from.folder), to.folder))
 }
 
 // crossesMounts foresees EXDEV, after which mv copies and deletes.
@@ -217,7 +207,8 @@ func (r *request) link(source, destination operand) {
 	if !ok {
 		return
 	}
-	ev := to.change(chain.OpCreate, from.missing() || from.is(unix.S_IFDIR) || r.cannotCreate(&to))
+	ev := r.creation(chain.OpCreate, &to)
+	ev.Futile = ev.Futile || from.missing() || from.is(unix.S_IFDIR)
 	if !from.nameless() {
 		ev.Op, ev.From = chain.OpLink, from.shown
 	}
@@ -226,7 +217,7 @@ func (r *request) link(source, destination operand) {
 
 func (r *request) symlink(o operand) {
 	if f, ok := r.findToChange(o); ok {
-		ev := f.change(chain.OpSymlink, r.cannotCreate(&f))
+		ev := r.creation(chain.OpSymlink, &f)
 		ev.From, _ = r.readName(r.args[0])
 		r.emit(ev)
 	}
@@ -236,7 +227,7 @@ func (r *request) symlink(o operand) {
 func makes(op chain.FileOp, o operand) func(*request) {
 	return func(r *request) {
 		if f, ok := r.findToChange(o); ok {
-			r.emit(f.change(op, r.cannotCreate(&f)))
+			r.emit(r.creation(op, &f))
 		}
 	}
 }
@@ -245,8 +236,8 @@ func makes(op chain.FileOp, o operand) func(*request) {
 func alters(op chain.FileOp, o operand) func(*request) {
 	return func(r *request) {
 		if f, ok := r.findToChange(o); ok && !f.nameless() && !f.is(unix.S_IFCHR) {
-			foreign := f.presence == present && f.stat.Uid != r.tracer.uid && r.forbidden(f.reach)
-			ev := f.change(op, f.missing() || foreign)
+			ev := f.change(op, f.missing())
+			ev.Barred = r.isForeign(&f)
 			if mode := r.args[max(o.dir, o.name)+1]; op == chain.OpChmod { // it follows whatever names the file
 				ev.SetID, ev.Locks = mode&unix.S_ISUID != 0, mode&unix.S_IRWXU != unix.S_IRWXU
 			}

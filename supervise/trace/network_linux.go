@@ -124,7 +124,7 @@ func (r *request) bind() {
 			r.unseen(err, true)
 			return
 		}
-		r.emit(f.change(chain.OpCreate, r.cannotCreate(&f)))
+		r.emit(r.creation(chain.OpCreate, &f))
 		if name = f.shown; f.presence == present {
 			return
 		}

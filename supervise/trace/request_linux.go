@@ -106,7 +106,7 @@ func (r *request) allowed(ev *event.Event) {
 	if ev.Kind == event.Exec {
 		r.process.Program, r.process.Forked = ev.Program, false
 		r.process.dropMemory() // it is that of the old program
-	} else if ev.Kind == event.Write && !ev.Futile && r.tracer.options.Offline {
+	} else if ev.Kind == event.Write && !ev.Fails() && r.tracer.options.Offline {
 		r.tracer.followName(ev)
 	}
 }

@@ -48,6 +48,8 @@ func (b *Blame) Add(change *query.Blamed, most int) (taken bool, err error) {
 		}
 	case main.Op == chain.OpCreate && change.Op == chain.OpDelete && change.Path == main.Path:
 		main.Op = chain.OpModify // as git writes a file
+	case main.Op == chain.OpModify && change.Op == chain.OpCreate && change.Path == main.Path:
+		main.Op = chain.OpCreate
 	case minor(main.Op) && change.Path == main.Path:
 		b.main = *change
 	case minor(main.Op) && !minor(change.Op):
@@ -92,7 +94,7 @@ func (b *Blame) writeEntry() error {
 	case main.Refused:
 		change.Text, change.Style = "(denied) "+change.Text, Dim
 	case main.Futile:
-		change.Text, change.Style = "(failed) "+change.Text, Dim
+		change.Text, change.Style = failedMark+" "+change.Text, Dim
 	case main.Op == chain.OpDelete:
 		change.Style = Red
 	}

@@ -13,7 +13,10 @@ import (
 	"agentaudit/recorder/query"
 )
 
-const erased = "(erased)"
+const (
+	erased     = "(erased)"
+	failedMark = "(failed)"
+)
 
 // CallTable starts the table for [Output.CallRow].
 func (o *Output) CallTable() *Table {
@@ -49,7 +52,8 @@ func (o *Output) RecordRow(r *chain.Record, excerpt string) []Cell {
 	kind, text := Cell{Text: string(r.Type), Style: Cyan}, Cell{Text: erased, Style: Dim}
 	if !r.IsStandIn() {
 		detail, _ := chain.Decode[struct { // what cannot be read is not shown
-			PID int `json:"pid"`
+			PID    int  `json:"pid"`
+			Futile bool `json:"futile"`
 			query.Subject
 			chain.Scored
 		}](r)
@@ -59,6 +63,9 @@ func (o *Output) RecordRow(r *chain.Record, excerpt string) []Cell {
 		}
 		if detail.PID != 0 && r.Actor != chain.Self {
 			who += "[" + strconv.Itoa(detail.PID) + "]"
+		}
+		if detail.Futile {
+			summary += " " + failedMark
 		}
 		text = Cell{Text: who + ": " + o.tilde(summary)}
 		if index.Refused(detail.Decision) {

@@ -309,7 +309,7 @@ func (p *storyPrinter) eventLine(event *query.Event, indent int) line {
 	mark := verdict(event.Decision)
 	l := lineOf(indent, Cell{Text: pad(string(event.Op), 8), Style: cmp.Or(mark.Style, Dim)}, plain(changeOf(event.Op, event.Target, event.From, p.path)), mark)
 	if event.Futile && !index.Refused(event.Decision) {
-		l.cells = append(l.cells, dim("(failed)"))
+		l.cells = append(l.cells, dim(failedMark))
 	}
 	return l
 }
