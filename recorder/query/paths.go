@@ -65,11 +65,12 @@ func Home() string {
 	return chain.Text(home)
 }
 
-// Subject is the part of a detail that says which file a record is about.
+// Subject is the part of a detail that says which file a record is about, and what is tried on it.
 type Subject struct {
-	Op   chain.FileOp `json:"op"`
-	Path string       `json:"path"`
-	From string       `json:"from"`
+	Op     chain.FileOp `json:"op"`
+	Path   string       `json:"path"`
+	From   string       `json:"from"`
+	Futile bool         `json:"futile"`
 }
 
 // Describe returns the summary of the subject's record with absolute paths. Those in the stored

@@ -32,7 +32,6 @@ type detail struct {
 	Argv       []string        `json:"argv"`
 	Replaces   bool            `json:"replaces"`
 	Private    bool            `json:"private"`
-	Futile     bool            `json:"futile"`
 	Address    string          `json:"address"`
 	ToolName   string          `json:"tool_name"`
 	Input      jsontext.Value  `json:"input"`

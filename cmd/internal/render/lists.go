@@ -52,8 +52,7 @@ func (o *Output) RecordRow(r *chain.Record, excerpt string) []Cell {
 	kind, text := Cell{Text: string(r.Type), Style: Cyan}, Cell{Text: erased, Style: Dim}
 	if !r.IsStandIn() {
 		detail, _ := chain.Decode[struct { // what cannot be read is not shown
-			PID    int  `json:"pid"`
-			Futile bool `json:"futile"`
+			PID int `json:"pid"`
 			query.Subject
 			chain.Scored
 		}](r)

@@ -166,9 +166,7 @@ func (p *storyPrinter) findings(findings []*query.Finding, wanted func(*query.Fi
 		if f.Count > 1 {
 			head.cells = append(head.cells, plain("and "+Number(f.Count-1)+" more"))
 		}
-		if head.cells = append(head.cells, verdict(&f.Decision)); f.Futile && !index.Refused(&f.Decision) {
-			head.cells = append(head.cells, dim(failedMark))
-		}
+		head.cells = append(head.cells, verdict(&f.Decision), futility(f.Futile, &f.Decision))
 		item := append([]line{head}, p.sentence(itemIndent, Magenta, fmt.Sprintf("%s (score %g)", p.tilde(f.Decision.Reason), f.Decision.Score))...)
 		if !isCommand(f.Argv, f.Summary) {
 			item = append(item, p.by(&f.Origin)...)

@@ -151,6 +151,14 @@ func verdict(d *chain.Decision) Cell {
 	return Cell{Text: "[flagged]", Style: Magenta}
 }
 
+// futility marks an attempt that was let through and could not succeed.
+func futility(futile bool, d *chain.Decision) Cell {
+	if !futile || index.Refused(d) {
+		return Cell{}
+	}
+	return dim(failedMark)
+}
+
 // stepBody returns as many levels of a step's processes as fit the room, and sums up the deeper ones.
 func (p *storyPrinter) stepBody(step *query.Step, room int) []line {
 	top := p.withoutWrappers(step)
@@ -307,11 +315,8 @@ type eventSet struct {
 
 func (p *storyPrinter) eventLine(event *query.Event, indent int) line {
 	mark := verdict(event.Decision)
-	l := lineOf(indent, Cell{Text: pad(string(event.Op), 8), Style: cmp.Or(mark.Style, Dim)}, plain(changeOf(event.Op, event.Target, event.From, p.path)), mark)
-	if event.Futile && !index.Refused(event.Decision) {
-		l.cells = append(l.cells, dim(failedMark))
-	}
-	return l
+	op := Cell{Text: pad(string(event.Op), 8), Style: cmp.Or(mark.Style, Dim)}
+	return lineOf(indent, op, plain(changeOf(event.Op, event.Target, event.From, p.path)), mark, futility(event.Futile, event.Decision))
 }
 
 // eventLines returns first what is of note, then connections, then changes.
